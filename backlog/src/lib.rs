@@ -1,0 +1,1 @@
+//! Cards, their state machine and their store.

@@ -1,0 +1,1 @@
+//! One supervised call of a coding agent or a shell command.

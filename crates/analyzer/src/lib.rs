@@ -1,0 +1,1 @@
+//! Footprints, tags, collision risk and the dependency graph.

@@ -1,0 +1,1 @@
+//! History, worktrees, merges and conflict reports.

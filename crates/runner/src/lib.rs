@@ -1,0 +1,1 @@
+//! The event loop, the landing queue and the request handler.

@@ -1,0 +1,1 @@
+//! What starts now, why the rest waits, and the forecast.

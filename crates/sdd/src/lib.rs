@@ -1,0 +1,1 @@
+//! One card from plan to reviewed branch.

@@ -1,0 +1,1 @@
+//! Clashes between definitions and uses in changes that merge cleanly.
