@@ -1,1 +1,23 @@
-//! Cards, their state machine and their store.
+//! Cards, their state machine, their event log and the sled store that keeps them.
+
+mod backup;
+mod card;
+mod conflict;
+mod error;
+//FOREIGN
+mod line;
+mod spec;
+mod state;
+mod store;
+pub mod text;
+mod work;
+
+pub use backup::restore;
+pub use card::{Card, CardId, Event, Footprint, now};
+pub use conflict::{Conflict, ConflictKind, Hunk};
+pub use error::Error;
+pub use line::{Line, Record, read_lines};
+pub use spec::{Size, Spec, limits, normalize_path};
+pub use state::{Landing, Need, State, Status};
+pub use store::{Backlog, Change, revision_file};
+pub use work::{Call, Finding, Gate, Phase, Role, Severity, Stage, TaskDone, Unit, Verdict, Work};

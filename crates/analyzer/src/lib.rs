@@ -1,1 +1,13 @@
-//! Footprints, tags, collision risk and the dependency graph.
+//! Footprints, tags, collision risk and the dependency graph. Nothing here does I/O.
+
+mod analysis;
+mod index;
+mod pattern;
+mod risk;
+mod similar;
+
+pub use analysis::{Analysis, Cycle, Dependency, Node, PathTags};
+pub use index::Index;
+pub use pattern::{BadPattern, Pattern};
+pub use risk::{FileHistory, History};
+pub use similar::near_duplicate;

@@ -1,1 +1,10 @@
-//! What starts now, why the rest waits, and the forecast.
+//! What starts now, why the rest waits, and the forecast. Nothing here does I/O or reads a clock.
+
+mod claims;
+mod forecast;
+mod order;
+mod schedule;
+
+pub use claims::{Blocker, Why};
+pub use forecast::{Pace, forecast, simulate};
+pub use schedule::{Decision, Phase, Schedule, Scheduler};

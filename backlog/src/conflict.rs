@@ -1,0 +1,49 @@
+//! One entry of a conflict report, as it is stored with a card and printed as JSON.
+
+use serde::{Deserialize, Serialize};
+
+use crate::CardId;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Conflict {
+    /// Two cards, or one card against the target.
+    pub cards: Vec<CardId>,
+    pub kind: ConflictKind,
+    pub path: String,
+    /// What happened, in words.
+    pub detail: String,
+    #[serde(default)]
+    pub hunks: Vec<Hunk>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ConflictKind {
+    Text,
+    Symbol,
+    Test,
+}
+
+/// Lines that two sides changed differently.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Hunk {
+    /// Where the first side's lines start in the merged file, from 1.
+    pub line: usize,
+    pub function: Option<String>,
+    pub base: String,
+    /// The first card's lines, then the second card's or the target's.
+    pub sides: [String; 2],
+}
+
+impl Conflict {
+    /// "card 2" and "card 4", or "card 2" and "the target".
+    pub fn names(&self) -> [String; 2] {
+        [0, 1].map(|side| self.cards.get(side).map_or("the target".into(), |id| format!("card {id}")))
+    }
+}
+
+impl std::fmt::Display for ConflictKind {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.pad(["text", "symbol", "test"][*self as usize])
+    }
+}

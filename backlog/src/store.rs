@@ -1,0 +1,189 @@
+//! The sled store. Every change goes through [`Backlog::apply`], as one transaction with its events.
+//!
+//! Keys start with a letter: `c` a card, `w` its work, `e` one of its events, `q` a request that has taken effect.
+//! Two small files stand beside the store, because sled opens a foreign or damaged store as an empty one: `format`,
+//! and `revision`, which the store itself must never be behind.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use crate::{Card, CardId, Error, Event, Record, State, Work, backup, now};
+
+const FORMAT: &str = "prd 1, sled 0.34";
+/// sled can hang on a full disk, so writing stops while there is still this much room.
+const RESERVE: u64 = 4 << 20;
+/// sled keeps values of about this size and more in files of their own.
+const LARGE: usize = 8 << 10;
+
+/// The new content of one card.
+pub struct Change {
+    pub card: Card,
+    pub work: Option<Work>,
+    pub events: Vec<Event>,
+}
+
+impl Change {
+    pub fn new(card: Card, event: impl Into<String>) -> Self {
+        Change { card, work: None, events: vec![Event { at: now(), text: event.into() }] }
+    }
+}
+
+/// The open store, with every card in memory. Only one process may have it open.
+pub struct Backlog {
+    /// Absent after a failed write, when sled can no longer be trusted even to close.
+    db: Option<sled::Db>,
+    dir: PathBuf,
+    cards: BTreeMap<CardId, Card>,
+    revision: u64,
+}
+
+/// The file in `dir` whose modification time moves with every change.
+pub fn revision_file(dir: &Path) -> PathBuf {
+    dir.join("revision")
+}
+
+impl Backlog {
+    pub fn open(dir: &Path) -> Result<Self, Error> {
+        check_room(dir, 0)?;
+        match fs::read_to_string(dir.join("format")) {
+            Ok(format) if format.trim() == FORMAT => {}
+            Ok(format) if !format.is_empty() => return Err(Error::Format(format.trim().to_owned())),
+            _ => {
+                // The marker is written last, so a store without it and without a change never held anything.
+                if !revision_file(dir).exists() && dir.join("store").exists() {
+                    fs::remove_dir_all(dir.join("store"))?;
+                }
+                drop(open_sled(&dir.join("store"))?);
+                fs::write(dir.join("format"), FORMAT)?;
+            }
+        }
+        let db = open_sled(&dir.join("store"))?;
+        let revision = db.get("revision")?.map_or(Ok(0), |value| serde_json::from_slice(&value))?;
+        let expected = fs::read_to_string(revision_file(dir)).map_or(0, |text| text.trim().parse().unwrap_or(0));
+        if revision < expected {
+            return Err(Error::Damaged(format!("it holds {revision} of its {expected} changes")));
+        }
+        let mut cards = Vec::new();
+        for entry in db.scan_prefix("c") {
+            let card: Card = serde_json::from_slice(&entry?.1)?;
+            cards.push((card.id, card));
+        }
+        Ok(Backlog { db: Some(db), dir: dir.to_owned(), cards: BTreeMap::from_iter(cards), revision })
+    }
+
+    pub fn cards(&self) -> impl Iterator<Item = &Card> + Clone {
+        self.cards.values()
+    }
+
+    pub fn card(&self, id: CardId) -> Result<&Card, Error> {
+        self.cards.get(&id).ok_or(Error::NoCard(id))
+    }
+
+    pub fn next_id(&self) -> CardId {
+        CardId(self.cards.last_key_value().map_or(1, |(id, _)| id.0 + 1))
+    }
+
+    pub fn work(&self, id: CardId) -> Result<Work, Error> {
+        Ok(self.db()?.get(key(b'w', id))?.map_or(Ok(Work::default()), |value| serde_json::from_slice(&value))?)
+    }
+
+    pub fn record(&self, id: CardId) -> Result<Record, Error> {
+        let events = self.db()?.scan_prefix(key(b'e', id)).map(|entry| Ok(serde_json::from_slice(&entry?.1)?));
+        Ok(Record { card: self.card(id)?.clone(), work: self.work(id)?, events: events.collect::<Result<_, Error>>()? })
+    }
+
+    /// The cards that a request changed, if it has taken effect already.
+    pub fn applied(&self, request: &str) -> Result<Option<Vec<CardId>>, Error> {
+        Ok(self.db()?.get(format!("q{request}"))?.map(|value| serde_json::from_slice(&value)).transpose()?)
+    }
+
+    /// Makes all of the changes durable, or none. `request` is remembered, so that a retry is not applied again.
+    pub fn apply(&mut self, mut changes: Vec<Change>, request: Option<&str>) -> Result<(), Error> {
+        let revision = self.revision + 1;
+        let landed = self.cards().filter(|card| matches!(card.state, State::Done { .. })).count() as u32;
+        let mut writes = vec![(b"revision".to_vec(), serde_json::to_vec(&revision)?)];
+        for Change { card, work, events } in &mut changes {
+            match self.cards.get(&card.id).map(|old| &old.state) {
+                Some(old) if *old == card.state => {}
+                Some(old) if !old.may_become(&card.state) => {
+                    return Err(Error::Transition { id: card.id, from: old.status(), to: card.state.status() });
+                }
+                None if card.changed != 0 => {}
+                old => {
+                    card.changed = now();
+                    if matches!(old, None | Some(State::Idea | State::Dropped)) {
+                        card.approved_after = landed;
+                    }
+                }
+            }
+            writes.push((key(b'c', card.id), serde_json::to_vec(card)?));
+            if let Some(work) = work {
+                writes.push((key(b'w', card.id), serde_json::to_vec(work)?));
+            }
+            for (index, event) in (0u32..).zip(events) {
+                let key = [&key(b'e', card.id)[..], &revision.to_be_bytes(), &index.to_be_bytes()].concat();
+                writes.push((key, serde_json::to_vec(event)?));
+            }
+        }
+        if let Some(request) = request {
+            let ids: Vec<CardId> = changes.iter().map(|change| change.card.id).collect();
+            writes.push((format!("q{request}").into_bytes(), serde_json::to_vec(&ids)?));
+        }
+        check_room(&self.dir, 3 * writes.iter().map(|(_, value)| value.len() as u64).sum::<u64>())?;
+        self.write(writes).inspect_err(|_| std::mem::forget(self.db.take()))?;
+        self.revision = revision;
+        let noted: Vec<CardId> = changes.iter().filter(|c| !c.events.is_empty()).map(|c| c.card.id).collect();
+        self.cards.extend(changes.into_iter().map(|change| (change.card.id, change.card)));
+        backup::append(self, &self.dir, &noted)?;
+        // The number only grows, so writing it in place leaves no instant at which the file is empty.
+        let file = File::options().write(true).create(true).truncate(false).open(revision_file(&self.dir))?;
+        Ok(file.write_all_at(revision.to_string().as_bytes(), 0)?)
+    }
+
+    fn write(&self, writes: Vec<(Vec<u8>, Vec<u8>)>) -> Result<(), Error> {
+        let large = writes.iter().map(|(_, value)| value.len()).sum::<usize>() > LARGE;
+        let mut batch = sled::Batch::default();
+        writes.into_iter().for_each(|(key, value)| batch.insert(key, value));
+        self.db()?.apply_batch(batch)?;
+        self.db()?.flush()?;
+        // On Linux, sled's flush survives a killed process but not a loss of power.
+        File::open(self.dir.join("store/db"))?.sync_data()?;
+        if large {
+            // sled may remove an outdated one at any time.
+            let blobs = fs::read_dir(self.dir.join("store/blobs"))?.flatten();
+            blobs.filter_map(|blob| File::open(blob.path()).ok()).try_for_each(|blob| blob.sync_data())?;
+        }
+        Ok(())
+    }
+
+    fn db(&self) -> Result<&sled::Db, Error> {
+        self.db.as_ref().ok_or_else(|| std::io::Error::other("an earlier write failed").into())
+    }
+}
+
+fn key(kind: u8, id: CardId) -> Vec<u8> {
+    [&[kind][..], &id.0.to_be_bytes()].concat()
+}
+
+fn check_room(dir: &Path, needed: u64) -> Result<(), Error> {
+    let disk = rustix::fs::statvfs(dir).map_err(std::io::Error::from)?;
+    if disk.f_bavail.saturating_mul(disk.f_frsize) < RESERVE + needed { Err(Error::DiskFull) } else { Ok(()) }
+}
+
+/// sled releases its own lock a moment after it is dropped, and only the error's text tells that case apart.
+fn open_sled(path: &Path) -> Result<sled::Db, Error> {
+    // A small segment makes opening quicker. It is part of the format: sled refuses a store made with another.
+    let open = || sled::Config::new().path(path).segment_size(64 << 10).open();
+    for _ in 0..2500 {
+        match open() {
+            Err(error) if error.to_string().contains("could not acquire lock") => {
+                std::thread::sleep(Duration::from_millis(2));
+            }
+            other => return Ok(other?),
+        }
+    }
+    Ok(open()?)
+}

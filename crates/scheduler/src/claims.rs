@@ -1,0 +1,93 @@
+//! The files and tags that cards hold, and what a further card would meet among them.
+
+use std::collections::BTreeMap;
+
+use prd_analyzer::{Analysis, History, Index, Pattern};
+use prd_backlog::CardId;
+use serde::{Deserialize, Serialize};
+
+/// A card that another waits for, or shares something with.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Blocker {
+    pub id: CardId,
+    pub why: Why,
+    pub on: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Why {
+    After,
+    Needs,
+    File,
+    Tag,
+}
+
+/// What a card has in common with one holder.
+#[derive(Default)]
+pub(crate) struct Meeting<'a> {
+    pub on: Vec<&'a str>,
+    /// The chance that they collide. A tag, a folder and a glob make it certain.
+    pub chance: f64,
+}
+
+/// Naming this many holders of one file or tag says enough, and keeps the work linear when thousands hold it.
+const NAMED: usize = 32;
+
+pub(crate) struct Claims<'a> {
+    analysis: &'a Analysis<'a>,
+    history: &'a History,
+    files: Index<'a, usize>,
+    changes: Index<'a, usize>,
+    needs: Index<'a, usize>,
+}
+
+impl<'a> Claims<'a> {
+    pub fn new(analysis: &'a Analysis, history: &'a History) -> Self {
+        Claims { analysis, history, files: Index::default(), changes: Index::default(), needs: Index::default() }
+    }
+
+    pub fn hold(&mut self, holder: usize) {
+        let node = &self.analysis.nodes[holder];
+        node.files.iter().for_each(|file| self.files.insert(file, holder));
+        node.changes.iter().for_each(|area| self.changes.insert(area, holder));
+        node.needs.iter().for_each(|area| self.needs.insert(area, holder));
+    }
+
+    pub fn holds_file(&self, path: &str) -> bool {
+        self.files.overlapping(&Pattern::literal(path)).next().is_some()
+    }
+
+    /// The holders that `card` meets, each with the kind of thing that they meet on.
+    pub fn meet(&self, card: usize) -> BTreeMap<(usize, Why), Meeting<'a>> {
+        let node = &self.analysis.nodes[card];
+        let mut meetings = BTreeMap::<_, Meeting>::new();
+        for (why, own, held) in [
+            (Why::File, &node.files, &self.files),
+            (Why::Tag, &node.changes, &self.changes),
+            (Why::Tag, &node.changes, &self.needs),
+            (Why::Tag, &node.needs, &self.changes),
+        ] {
+            for mine in own {
+                for (theirs, holders) in held.overlapping(mine) {
+                    let same_file = why == Why::File && mine.as_str() == theirs.as_str() && holders.len() < NAMED;
+                    let chance = if same_file { self.history.chance(mine.as_str()) } else { 1.0 };
+                    let narrower = if theirs.covers(mine.as_str()) || theirs.is_glob() { mine } else { theirs };
+                    for &holder in holders.iter().take(NAMED).filter(|&&holder| holder != card) {
+                        let meeting = meetings.entry((holder, why)).or_default();
+                        if !meeting.on.contains(&narrower.as_str()) {
+                            meeting.on.push(narrower.as_str());
+                        }
+                        meeting.chance = 1.0 - (1.0 - meeting.chance) * (1.0 - chance);
+                    }
+                }
+            }
+        }
+        meetings
+    }
+
+    pub fn blocker(&self, (holder, why): (usize, Why), meeting: &Meeting) -> Blocker {
+        let on = meeting.on.iter().map(|on| (*on).to_owned()).collect();
+        Blocker { id: self.analysis.nodes[holder].card.id, why, on }
+    }
+}

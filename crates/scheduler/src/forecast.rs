@@ -1,0 +1,109 @@
+//! Plays the schedule forward in simulated time.
+
+use prd_backlog::{Card, Size, State};
+
+use crate::{Phase, Scheduler};
+
+/// With more cards than this the forecast is a bound, since playing it out takes time with the square of the count.
+const PLAYED_OUT: usize = 100;
+
+/// How long cards take here.
+#[derive(Clone, Copy, Debug)]
+pub struct Pace {
+    /// The minutes of a medium card. A small one takes half of that and a large one twice.
+    medium: f64,
+    /// How many landed cards that comes from. With none it is an assumption.
+    pub samples: usize,
+}
+
+impl Default for Pace {
+    fn default() -> Self {
+        Pace { medium: 24.0, samples: 0 }
+    }
+}
+
+impl Pace {
+    pub fn of<'a>(cards: impl Iterator<Item = &'a Card>) -> Pace {
+        let timed = cards.filter(|card| matches!(card.state, State::Done { .. }) && card.worked > 0);
+        let (mut minutes, mut units, mut samples) = (0.0, 0.0, 0);
+        for card in timed {
+            minutes += card.worked as f64 / 60_000.0;
+            units += Pace::units(card.spec.size);
+            samples += 1;
+        }
+        if samples == 0 { Pace::default() } else { Pace { medium: minutes / units, samples } }
+    }
+
+    pub fn minutes(self, size: Size) -> f64 {
+        self.medium * Pace::units(size)
+    }
+
+    fn units(size: Size) -> f64 {
+        [0.5, 1.0, 2.0][size as usize]
+    }
+}
+
+/// Minutes until every card that can land without a person has landed.
+pub fn forecast(scheduler: &Scheduler, phases: &[Phase], jobs: usize) -> f64 {
+    let left = |card: usize| scheduler.left(card, phases[card]);
+    if phases.iter().filter(|phase| phase.is_live()).count() <= PLAYED_OUT {
+        return simulate(scheduler, phases.to_vec(), jobs, left, |_, _| None);
+    }
+    let mut chain = vec![0.0_f64; phases.len()];
+    for &card in &scheduler.dependants_first {
+        chain[card] += left(card);
+        for (prerequisite, _) in scheduler.analysis.prerequisites(card) {
+            chain[prerequisite] = chain[prerequisite].max(chain[card]);
+        }
+    }
+    chain.into_iter().fold((0..phases.len()).map(left).sum::<f64>() / jobs as f64, f64::max)
+}
+
+/// Runs the scheduler to its end and returns the minutes that took.
+///
+/// `minutes` gives a card's work. When a card ends, `repair` is told which cards landed since it began, and may ask
+/// for more minutes, after which it is asked again.
+pub fn simulate(
+    scheduler: &Scheduler,
+    mut phases: Vec<Phase>,
+    jobs: usize,
+    minutes: impl Fn(usize) -> f64,
+    mut repair: impl FnMut(usize, &[usize]) -> Option<f64>,
+) -> f64 {
+    struct Job {
+        card: usize,
+        ends: f64,
+        landed_before: usize,
+    }
+    let (mut now, mut landed, mut running) = (0.0, Vec::new(), Vec::new());
+    for (card, phase) in phases.iter_mut().enumerate() {
+        match phase {
+            Phase::Building(_) => running.push(Job { card, ends: minutes(card), landed_before: 0 }),
+            Phase::Planning => *phase = Phase::Approved,
+            _ => {}
+        }
+    }
+    loop {
+        for card in scheduler.schedule(&phases, jobs).ready.into_iter().take(jobs.saturating_sub(running.len())) {
+            phases[card] = Phase::Building(0.0);
+            running.push(Job { card, ends: now + minutes(card), landed_before: landed.len() });
+        }
+        let Some(first) = (0..running.len()).min_by(|&a, &b| running[a].ends.total_cmp(&running[b].ends)) else {
+            return now;
+        };
+        for job in &running {
+            if let Phase::Building(spent) = &mut phases[job.card] {
+                *spent += running[first].ends - now;
+            }
+        }
+        let Job { card, ends, landed_before } = running.swap_remove(first);
+        now = ends;
+        match repair(card, &landed[landed_before..]) {
+            Some(more) => running.push(Job { card, ends: now + more, landed_before: landed.len() }),
+            None => {
+                phases[card] = Phase::Landed;
+                landed.push(card);
+            }
+        }
+    }
+}

@@ -1,0 +1,168 @@
+//! Decides, for each approved card in its turn, whether it can run beside all that holds files or is ready before it.
+
+use prd_analyzer::{Analysis, Dependency, History};
+use prd_backlog::{Card, State, Status};
+
+use crate::claims::Claims;
+use crate::order::{self, Rank};
+use crate::{Blocker, Pace, Why};
+
+/// The chance of a collision with one other card that any card may take.
+pub(crate) const LOW_RISK: f64 = 0.15;
+/// The same for a card on the critical path, where waiting delays the whole backlog.
+const CRITICAL_RISK: f64 = 0.5;
+
+/// What a card's state means for scheduling. A forecast moves these and leaves the cards alone.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Phase {
+    /// An idea, or blocked or dropped: it holds nothing, and its dependants wait.
+    Aside,
+    Approved,
+    Planning,
+    /// Holds its files and tags, and is this many minutes into its work.
+    Building(f64),
+    /// Holds its files and tags until a person acts.
+    Held,
+    Landed,
+}
+
+impl Phase {
+    pub fn of(card: &Card, now: u64) -> Phase {
+        match &card.state {
+            State::Approved => Phase::Approved,
+            State::Planning => Phase::Planning,
+            State::Idea | State::Blocked { .. } | State::Dropped => Phase::Aside,
+            State::Done { .. } => Phase::Landed,
+            state if state.needs_person() => Phase::Held,
+            _ => Phase::Building(now.saturating_sub(card.started.unwrap_or(now)) as f64 / 60_000.0),
+        }
+    }
+
+    pub(crate) fn is_live(self) -> bool {
+        matches!(self, Phase::Approved | Phase::Planning | Phase::Building(_))
+    }
+}
+
+/// What was decided about one approved card.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Decision {
+    /// Ready, waiting or conflict.
+    pub status: Status,
+    pub blockers: Vec<Blocker>,
+    /// The cards with which a ready card shares files at an accepted risk.
+    pub shares: Vec<Blocker>,
+    pub critical: bool,
+}
+
+/// Cards are given by their position in the [`Analysis`].
+pub struct Schedule {
+    pub decisions: Vec<Option<Decision>>,
+    /// The ready cards, in the order in which they get jobs.
+    pub ready: Vec<usize>,
+    /// The cards that only a conflict holds up, in their turns. They can be planned meanwhile.
+    pub conflicting: Vec<usize>,
+}
+
+pub struct Scheduler<'a> {
+    pub(crate) analysis: &'a Analysis<'a>,
+    pub(crate) history: &'a History,
+    pub(crate) pace: Pace,
+    pub(crate) rivals: Vec<Vec<usize>>,
+    pub(crate) dependants_first: Vec<usize>,
+}
+
+impl<'a> Scheduler<'a> {
+    /// With an empty `history`, every shared file is a conflict.
+    pub fn new(analysis: &'a Analysis, history: &'a History, pace: Pace, phases: &[Phase]) -> Self {
+        let dependants_first = analysis.dependants_first();
+        let mut scheduler = Scheduler { analysis, history, pace, rivals: Vec::new(), dependants_first };
+        scheduler.rivals = order::rivals(&scheduler, phases);
+        scheduler
+    }
+
+    /// Minutes of work that a card is expected to have left.
+    pub(crate) fn left(&self, card: usize, phase: Phase) -> f64 {
+        let whole = self.pace.minutes(self.analysis.nodes[card].card.spec.size);
+        match phase {
+            Phase::Approved | Phase::Planning => whole,
+            Phase::Building(spent) => (whole - spent).max(whole / 5.0),
+            _ => 0.0,
+        }
+    }
+
+    pub fn schedule(&self, phases: &[Phase], jobs: usize) -> Schedule {
+        let left: Vec<f64> = phases.iter().enumerate().map(|(card, phase)| self.left(card, *phase)).collect();
+        let ranks = order::ranks(self, phases, &left);
+        let horizon = left.iter().sum::<f64>() / jobs as f64;
+        let mut schedule = Schedule { decisions: vec![None; phases.len()], ready: Vec::new(), conflicting: Vec::new() };
+        let mut claims = Claims::new(self.analysis, self.history);
+        let mut turns = Vec::new();
+        for (card, phase) in phases.iter().enumerate() {
+            match phase {
+                Phase::Building(_) | Phase::Held => claims.hold(card),
+                Phase::Approved => match self.unmet(card, phases) {
+                    blockers if blockers.is_empty() => turns.push(card),
+                    blockers => {
+                        let (status, shares) = (Status::Waiting, Vec::new());
+                        schedule.decisions[card] = Some(Decision { status, blockers, shares, critical: false });
+                    }
+                },
+                _ => {}
+            }
+        }
+        order::sort(self, &ranks, &mut turns);
+        // A guess never holds a card up, but lets the others of its standing go first.
+        let guessed = |card: usize| self.analysis.nodes[card].card.footprint.predicted.iter();
+        turns.sort_by_cached_key(|&card| (standing(ranks[card]), guessed(card).any(|path| claims.holds_file(path))));
+
+        let mut reserving: Vec<usize> = Vec::new();
+        for card in turns {
+            // A card that waits only for running ones keeps its files from cards of a lower standing, or they
+            // could take turns in holding it up for ever.
+            if reserving.first().is_some_and(|&first| standing(ranks[first]) < standing(ranks[card])) {
+                reserving.drain(..).for_each(|waiting| claims.hold(waiting));
+            }
+            let critical = ranks[card].path >= horizon;
+            let limit = if critical { CRITICAL_RISK } else { LOW_RISK };
+            let (over, under): (Vec<_>, Vec<_>) = claims.meet(card).into_iter().partition(|(_, m)| m.chance > limit);
+            let ready = over.is_empty();
+            if ready {
+                claims.hold(card);
+                schedule.ready.push(card);
+            } else {
+                schedule.conflicting.push(card);
+                if over.iter().all(|((holder, _), _)| matches!(phases[*holder], Phase::Building(_))) {
+                    reserving.push(card);
+                }
+            }
+            let named = if ready { under } else { over };
+            let named = named.iter().map(|(holder, meeting)| claims.blocker(*holder, meeting)).collect();
+            schedule.decisions[card] = Some(match ready {
+                true => Decision { status: Status::Ready, blockers: Vec::new(), shares: named, critical },
+                false => Decision { status: Status::Conflict, blockers: named, shares: Vec::new(), critical },
+            });
+        }
+        schedule
+    }
+
+    /// The prerequisites of a card that have not landed.
+    pub fn unmet(&self, card: usize, phases: &[Phase]) -> Vec<Blocker> {
+        let unmet = self.analysis.prerequisites(card).filter(|(other, _)| phases[*other] != Phase::Landed);
+        let mut blockers: Vec<Blocker> = unmet
+            .map(|(other, dependency)| {
+                let id = self.analysis.nodes[other].card.id;
+                match dependency {
+                    Dependency::After => Blocker { id, why: Why::After, on: Vec::new() },
+                    Dependency::Needs(area) => Blocker { id, why: Why::Needs, on: vec![area.clone()] },
+                }
+            })
+            .collect();
+        blockers.sort_by_key(|blocker| (blocker.id, blocker.why));
+        blockers.dedup();
+        blockers
+    }
+}
+
+fn standing(rank: Rank) -> (u8, u32) {
+    (rank.priority, rank.generation)
+}

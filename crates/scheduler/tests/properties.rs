@@ -1,0 +1,130 @@
+//! Seeded random backlogs, played to their end in random order.
+
+use std::collections::BTreeMap;
+
+use fastrand::Rng;
+use prd_analyzer::{Analysis, FileHistory, History, Node, PathTags, Pattern};
+use prd_backlog::{Card, CardId, Size, Spec, State, Status};
+use prd_scheduler::{Pace, Phase, Scheduler, Why, forecast};
+
+const FILES: [&str; 10] =
+    ["a.rs", "b.rs", "src/a.rs", "src/b.rs", "src/", "src/*.rs", "docs/x.md", "**/*.md", "db/1.sql", "db/2.sql"];
+const TAGS: [&str; 7] = ["auth", "db", "db/schema", "api", "provides:api", "needs:api", "needs:db"];
+
+fn card(id: u32, files: &[&str]) -> Card {
+    let files = files.iter().map(|file| file.to_string()).collect();
+    Card { id: CardId(id), state: State::Approved, spec: Spec { files, ..Spec::default() }, ..Card::default() }
+}
+
+fn backlog(rng: &mut Rng) -> Vec<Card> {
+    let random = |id| {
+        let files: Vec<_> = (0..rng.usize(..3)).map(|_| rng.choice(FILES).unwrap()).collect();
+        let mut card = card(id, &files);
+        card.spec.tags = (0..rng.usize(..2)).map(|_| rng.choice(TAGS).unwrap().to_string()).collect();
+        card.spec.after = (1..id).filter(|_| rng.u8(..12) == 0).map(CardId).collect();
+        card.spec.priority = rng.u8(..5);
+        card.spec.size = rng.choice([Size::S, Size::M, Size::L]).unwrap();
+        card.approved_after = rng.u32(..40);
+        card
+    };
+    (1..=16).map(random).collect()
+}
+
+fn conflict(a: &Node, b: &Node) -> bool {
+    let meet = |x: &[Pattern], y: &[Pattern]| x.iter().any(|x| y.iter().any(|y| x.overlaps(y)));
+    meet(&a.files, &b.files) || meet(&a.changes, &b.changes) || meet(&a.changes, &b.needs) || meet(&a.needs, &b.changes)
+}
+
+#[test]
+fn random_backlogs_drain_in_order_and_without_conflicts() {
+    let tags = PathTags::new(&BTreeMap::from([("db/schema".into(), vec!["db/**".into()])])).unwrap();
+    let (history, mut drained) = (History::default(), 0);
+    for seed in 0..200 {
+        let mut rng = Rng::with_seed(seed);
+        let (cards, jobs) = (backlog(&mut rng), rng.usize(1..6));
+        let analysis = Analysis::new(cards.iter(), &tags);
+        if analysis.cycle(CardId(1)).is_some() {
+            continue;
+        }
+        let mut phases = vec![Phase::Approved; cards.len()];
+        let mut running: Vec<usize> = Vec::new();
+        loop {
+            let schedule = Scheduler::new(&analysis, &history, Pace::default(), &phases).schedule(&phases, jobs);
+            for &a in &schedule.ready {
+                for &b in schedule.ready.iter().chain(&running).filter(|&&b| b != a) {
+                    assert!(!conflict(&analysis.nodes[a], &analysis.nodes[b]), "seed {seed}: {a} beside {b}");
+                }
+                let needs_api = cards[a].spec.tags.iter().any(|tag| tag == "needs:api");
+                for (b, other) in cards.iter().enumerate() {
+                    let provides_api = other.spec.tags.iter().any(|tag| tag == "provides:api");
+                    if cards[a].spec.after.contains(&other.id) || (needs_api && provides_api) {
+                        assert_eq!(phases[b], Phase::Landed, "seed {seed}: {a} before {b}");
+                    }
+                }
+            }
+            for decision in schedule.decisions.iter().flatten() {
+                assert_eq!(decision.blockers.is_empty(), decision.status == Status::Ready, "seed {seed}");
+            }
+            for &card in schedule.ready.iter().take(jobs - running.len()) {
+                phases[card] = Phase::Building(0.0);
+                running.push(card);
+            }
+            if running.is_empty() {
+                break;
+            }
+            phases[running.swap_remove(rng.usize(..running.len()))] = Phase::Landed;
+        }
+        assert!(phases.iter().all(|phase| *phase == Phase::Landed), "seed {seed} did not drain");
+        drained += 1;
+    }
+    assert!(drained > 100);
+}
+
+fn ready(cards: &[Card], history: &History, jobs: usize) -> Vec<u32> {
+    let analysis = Analysis::new(cards.iter(), &PathTags::default());
+    let phases: Vec<_> = cards.iter().map(|card| Phase::of(card, 0)).collect();
+    let schedule = Scheduler::new(&analysis, history, Pace::default(), &phases).schedule(&phases, jobs);
+    schedule.ready.iter().map(|&card| cards[card].id.0).collect()
+}
+
+#[test]
+fn history_decides_whether_a_file_is_shared() {
+    let history = |pairs, collided| History {
+        files: [("a.rs".into(), FileHistory { pairs, collided, companions: vec![] })].into(),
+    };
+    let cards = [card(1, &["a.rs"]), card(2, &["a.rs"])];
+    assert_eq!(ready(&cards, &history(40, 1), 1), [1, 2]);
+    assert_eq!(ready(&cards, &history(2, 0), 8), [1], "too little history");
+    assert_eq!(ready(&cards, &history(40, 12), 1), [1], "too risky off the critical path");
+    assert_eq!(ready(&cards, &history(40, 12), 8), [1, 2], "worth it on the critical path");
+    assert_eq!(ready(&cards, &history(40, 30), 8), [1]);
+}
+
+#[test]
+fn a_prerequisite_inherits_the_urgency_of_its_dependant() {
+    let mut cards = [card(1, &[]), card(2, &[]), card(3, &[])];
+    (cards[1].spec.priority, cards[2].spec.priority, cards[2].spec.after) = (4, 0, vec![CardId(2)]);
+    assert_eq!(ready(&cards, &History::default(), 1), [2, 1]);
+}
+
+#[test]
+fn newer_cards_cannot_starve_a_wide_one_unless_it_waits_for_a_person() {
+    let mut cards = [card(1, &["a.rs"]), card(2, &["a.rs", "b.rs"]), card(3, &["b.rs"])];
+    cards[0].state = State::RUNNING;
+    assert_eq!(ready(&cards, &History::default(), 4), [3]);
+    cards[2].approved_after = 100;
+    assert!(ready(&cards, &History::default(), 4).is_empty());
+    cards[0].state = State::review("held");
+    assert_eq!(ready(&cards, &History::default(), 4), [3]);
+}
+
+#[test]
+fn the_forecast_follows_conflicts_and_jobs() {
+    let cards = [card(1, &["src/"]), card(2, &["src/a.rs"]), card(3, &[]), card(4, &[])];
+    let (analysis, history) = (Analysis::new(cards.iter(), &PathTags::default()), History::default());
+    let phases = [Phase::Approved; 4];
+    let scheduler = Scheduler::new(&analysis, &history, Pace::default(), &phases);
+    assert_eq!([1, 2, 8].map(|jobs| forecast(&scheduler, &phases, jobs)), [96.0, 48.0, 48.0]);
+    let blocker = scheduler.schedule(&phases, 2).decisions[1].clone().unwrap().blockers.remove(0);
+    assert_eq!((blocker.id, blocker.why, blocker.on), (CardId(1), Why::File, vec!["src/a.rs".to_string()]));
+}
