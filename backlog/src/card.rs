@@ -1,6 +1,6 @@
 //! A requirement card: the small record that every command reads. Its run is recorded apart, in [`crate::Work`].
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::SystemTime;
 use std::{fmt, str::FromStr};
 
@@ -77,7 +77,14 @@ pub struct Footprint {
     pub predicted: Vec<String>,
     pub planned: Vec<String>,
     pub observed: Vec<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub planned_lines: Lines,
+    #[serde(skip_serializing_if = "is_default")]
+    pub observed_lines: Lines,
 }
+
+/// Ranges of lines by file, from 1 and with their end.
+pub type Lines = BTreeMap<String, Vec<(u32, u32)>>;
 
 impl Card {
     pub fn new(id: CardId, spec: Spec) -> Self {

@@ -13,7 +13,7 @@ pub mod text;
 mod work;
 
 pub use backup::restore;
-pub use card::{Card, CardId, Event, Footprint, now};
+pub use card::{Card, CardId, Event, Footprint, Lines, now};
 pub use conflict::{Conflict, ConflictKind, Hunk};
 pub use error::Error;
 pub use line::{Line, Record, read_lines};

@@ -13,8 +13,8 @@ pub enum State {
     Idea,
     /// Shown as ready, waiting or conflict, as the scheduler finds.
     Approved,
-    /// Holds a job, but no files.
-    Planning,
+    /// Holds a job, but no files. An idea can be planned too, and stays one.
+    Planning { approved: bool },
     /// Holds its files and tags, and a job unless it has yielded.
     Running { yields_to: Option<CardId> },
     /// Reviewed. Holds its files and tags.
@@ -111,7 +111,7 @@ impl State {
         match self {
             State::Idea => Status::Idea,
             State::Approved => Status::Ready,
-            State::Planning | State::Running { .. } => Status::Running,
+            State::Planning { .. } | State::Running { .. } => Status::Running,
             State::Landing(_) => Status::Landing,
             State::Review { .. } => Status::Review,
             State::Blocked { .. } => Status::Blocked,
@@ -125,7 +125,7 @@ impl State {
     }
 
     pub fn holds_job(&self) -> bool {
-        matches!(self, State::Planning | State::Running { yields_to: None } | State::Landing(Landing::Repairing))
+        matches!(self, State::Planning { .. } | State::Running { yields_to: None } | State::Landing(Landing::Repairing))
     }
 
     pub fn needs_person(&self) -> bool {
@@ -150,13 +150,13 @@ impl State {
             // A person can merge a card's branch by hand at any time.
             (_, Done { .. } | Dropped) => true,
             (Dropped, next) => matches!(next, Idea | Approved),
-            (Idea, next) => matches!(next, Approved | Planning),
-            (Approved, next) => matches!(next, Planning | Running { .. } | Blocked { .. }),
-            (Planning, next) => matches!(next, Idea | Approved | Blocked { .. }),
+            (Idea, next) => matches!(next, Approved | Planning { .. }),
+            (Approved, next) => matches!(next, Planning { .. } | Running { .. } | Blocked { .. }),
+            (Planning { .. }, next) => matches!(next, Idea | Approved | Planning { .. } | Blocked { .. }),
             (Running { .. }, next) => matches!(next, Approved | Running { .. } | Landing(_) | Blocked { .. }),
             (Landing(_), next) => matches!(next, Landing(_) | Review { .. } | Blocked { .. }),
             (Review { .. }, next) => matches!(next, Approved | Landing(_) | Blocked { .. }),
-            (Blocked { .. }, next) => matches!(next, Approved | Planning | Landing(_)),
+            (Blocked { .. }, next) => matches!(next, Approved | Planning { .. } | Landing(_)),
         }
     }
 }

@@ -26,6 +26,8 @@ pub struct Work {
     pub head: Option<String>,
     pub tasks: Vec<TaskDone>,
     pub stage: Option<Stage>,
+    /// The ledger, which moves with the card from one worktree to the next. No decision rests on it.
+    pub ledger: String,
     /// The card yielded, so it takes in the target before its next task even if that conflicts.
     pub yielded: bool,
     /// The commit that passed the last review, which is the one that lands.

@@ -9,5 +9,5 @@ mod similar;
 pub use analysis::{Analysis, Cycle, Dependency, Node, PathTags};
 pub use index::Index;
 pub use pattern::{BadPattern, Pattern};
-pub use risk::{FileHistory, History};
+pub use risk::{FileHistory, History, lines_meet};
 pub use similar::near_duplicate;

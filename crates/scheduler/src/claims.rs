@@ -71,9 +71,10 @@ impl<'a> Claims<'a> {
             for mine in own {
                 for (theirs, holders) in held.overlapping(mine) {
                     let same_file = why == Why::File && mine.as_str() == theirs.as_str() && holders.len() < NAMED;
-                    let chance = if same_file { self.history.chance(mine.as_str()) } else { 1.0 };
                     let narrower = if theirs.covers(mine.as_str()) || theirs.is_glob() { mine } else { theirs };
                     for &holder in holders.iter().take(NAMED).filter(|&&holder| holder != card) {
+                        let (a, b) = (&node.card.footprint, &self.analysis.nodes[holder].card.footprint);
+                        let chance = if same_file { self.history.chance(mine.as_str(), a, b) } else { 1.0 };
                         let meeting = meetings.entry((holder, why)).or_default();
                         if !meeting.on.contains(&narrower.as_str()) {
                             meeting.on.push(narrower.as_str());

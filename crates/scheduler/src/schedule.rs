@@ -30,8 +30,8 @@ impl Phase {
     pub fn of(card: &Card, now: u64) -> Phase {
         match &card.state {
             State::Approved => Phase::Approved,
-            State::Planning => Phase::Planning,
-            State::Idea | State::Blocked { .. } | State::Dropped => Phase::Aside,
+            State::Planning { approved: true } => Phase::Planning,
+            State::Idea | State::Planning { .. } | State::Blocked { .. } | State::Dropped => Phase::Aside,
             State::Done { .. } => Phase::Landed,
             state if state.needs_person() => Phase::Held,
             _ => Phase::Building(now.saturating_sub(card.started.unwrap_or(now)) as f64 / 60_000.0),
@@ -72,7 +72,6 @@ pub struct Scheduler<'a> {
 }
 
 impl<'a> Scheduler<'a> {
-    /// With an empty `history`, every shared file is a conflict.
     pub fn new(analysis: &'a Analysis, history: &'a History, pace: Pace, phases: &[Phase]) -> Self {
         let dependants_first = analysis.dependants_first();
         let mut scheduler = Scheduler { analysis, history, pace, rivals: Vec::new(), dependants_first };

@@ -90,6 +90,7 @@ fn ready(cards: &[Card], history: &History, jobs: usize) -> Vec<u32> {
 #[test]
 fn history_decides_whether_a_file_is_shared() {
     let history = |pairs, collided| History {
+        strict: false,
         files: [("a.rs".into(), FileHistory { pairs, collided, companions: vec![] })].into(),
     };
     let cards = [card(1, &["a.rs"]), card(2, &["a.rs"])];

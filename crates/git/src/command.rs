@@ -1,0 +1,127 @@
+//! Builds every git command: no terminal, untranslated messages, and interfering settings overridden.
+
+use std::ffi::OsStr;
+use std::fs::File;
+use std::io::{Seek, Write};
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{Command, Output, Stdio};
+use std::time::Duration;
+
+use crate::{Error, Repo, Result};
+
+/// Variables that would point git at another repository or index.
+const REDIRECTS: [&str; 7] = [
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_COMMON_DIR",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_NAMESPACE",
+    "GIT_PREFIX",
+];
+
+pub(crate) struct Git<'a> {
+    repo: &'a Repo,
+    command: Command,
+    name: String,
+    input: Option<Vec<u8>>,
+}
+
+impl<'a> Git<'a> {
+    /// A command in `dir`, with the user's hooks.
+    pub fn with_hooks(repo: &'a Repo, dir: &Path) -> Self {
+        let mut command = Command::new("git");
+        REDIRECTS.iter().for_each(|name| _ = command.env_remove(name));
+        command.current_dir(dir).env("LC_ALL", "C").env("GIT_TERMINAL_PROMPT", "0").env("GIT_OPTIONAL_LOCKS", "0");
+        // In a group of its own, Ctrl-C cannot cut it off halfway.
+        command.process_group(0);
+        let git = Git { repo, command, name: String::new(), input: None };
+        git.set("maintenance.auto=false").set("submodule.recurse=false").set("core.quotePath=false")
+    }
+
+    /// A command of `prd`'s own housekeeping, which no hook should see.
+    pub fn new(repo: &'a Repo, dir: &Path) -> Self {
+        Git::with_hooks(repo, dir).set("core.hooksPath=/dev/null")
+    }
+
+    /// Overrides a setting. Call it before [`Git::args`].
+    pub fn set(mut self, setting: &str) -> Self {
+        self.command.args(["-c", setting]);
+        self
+    }
+
+    pub fn args<S: AsRef<OsStr>>(mut self, args: impl IntoIterator<Item = S>) -> Self {
+        for arg in args {
+            if self.name.is_empty() {
+                self.name = arg.as_ref().to_string_lossy().into_owned();
+            }
+            self.command.arg(arg);
+        }
+        self
+    }
+
+    pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
+        self.command.env(name, value);
+        self
+    }
+
+    pub fn input(self, input: impl Into<Vec<u8>>) -> Self {
+        Git { input: Some(input.into()), ..self }
+    }
+
+    fn output(&mut self) -> Result<Output> {
+        let stdin = match &self.input {
+            Some(input) => {
+                let mut file = tempfile::tempfile_in(self.repo.state_dir())?;
+                file.write_all(input)?;
+                file.rewind()?;
+                file.into()
+            }
+            // An empty file with a shared lock, which git keeps until it exits. See `Repo::wait_for_git`.
+            None => match File::open(self.repo.state_dir().join("git.lock")) {
+                Ok(file) if file.lock_shared().is_ok() => file.into(),
+                _ => Stdio::null(),
+            },
+        };
+        let output = self.command.stdin(stdin).output();
+        self.command.stdin(Stdio::null());
+        output.map_err(|error| match error.kind() {
+            std::io::ErrorKind::NotFound if self.command.get_current_dir().is_some_and(Path::exists) => {
+                crate::unusable("git is not on PATH", "install git 2.39 or later")
+            }
+            _ => error.into(),
+        })
+    }
+
+    pub fn bytes(mut self) -> Result<Vec<u8>> {
+        let mut tries = 0;
+        loop {
+            let output = self.output()?;
+            if output.status.success() {
+                return Ok(output.stdout);
+            }
+            let said = if output.stderr.is_empty() { &output.stdout } else { &output.stderr };
+            let message = String::from_utf8_lossy(said).trim().to_owned();
+            // Another git may hold a lock for a moment, or be halfway through adding a worktree.
+            tries += 1;
+            if tries > 6 || !(message.contains(".lock") || message.contains("commondir")) {
+                return Err(Error::Command { command: self.name, message });
+            }
+            std::thread::sleep(Duration::from_millis(5 << tries));
+        }
+    }
+
+    pub fn text(self) -> Result<String> {
+        Ok(String::from_utf8_lossy(&self.bytes()?).trim_end().to_owned())
+    }
+
+    pub fn run(self) -> Result<()> {
+        self.bytes().map(drop)
+    }
+
+    /// The output's NUL-separated fields.
+    pub fn fields(self) -> Result<Vec<String>> {
+        Ok(String::from_utf8_lossy(&self.bytes()?).split_terminator('\0').map(str::to_owned).collect())
+    }
+}

@@ -1,0 +1,167 @@
+//! Learns from first-parent history how often nearby changes to each file collide. `prd`'s own landings are part of it.
+//!
+//! Two files are cached: the small result that commands read, and the state from which learning goes on.
+
+use std::collections::{HashMap, HashSet};
+use std::fs;
+use std::time::Instant;
+
+use git2::{Oid, Repository};
+use prd_analyzer::{FileHistory, History};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+
+use crate::objects::{compare, id};
+use crate::{Changed, Repo, Result};
+
+/// How far back to look.
+const DEPTH: usize = 1000;
+/// Changes within this many commits of each other might have been made side by side.
+const NEARBY: u32 = 40;
+/// A commit with more files than this is a sweep, and says nothing about cards.
+const SWEEP: usize = 40;
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Learned {
+    /// The commit up to which all is learned.
+    pub tip: Option<String>,
+    pub history: History,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct State {
+    seen: Vec<String>,
+    commits: u32,
+    files: HashMap<String, Track>,
+}
+
+type Lines = (u32, u32);
+
+#[derive(Default, Serialize, Deserialize)]
+struct Track {
+    pairs: u32,
+    collided: u32,
+    /// The latest changes, by commit number, with their lines as the file stands now.
+    recent: Vec<(u32, Vec<Lines>)>,
+    /// Small commits that changed the file, and how many of them changed each other file.
+    changes: u32,
+    with: HashMap<String, u32>,
+}
+
+fn load<T: DeserializeOwned + Default>(repo: &Repo, name: &str) -> T {
+    serde_json::from_slice(&fs::read(repo.state_dir().join("cache").join(name)).unwrap_or_default()).unwrap_or_default()
+}
+
+fn store(repo: &Repo, name: &str, value: &impl Serialize) -> Result<()> {
+    let folder = repo.state_folder("cache")?;
+    let file = tempfile::NamedTempFile::new_in(&folder)?;
+    fs::write(&file, serde_json::to_vec(value).map_err(std::io::Error::from)?)?;
+    Ok(file.persist(folder.join(name)).map(drop).map_err(|error| error.error)?)
+}
+
+/// What has been learned so far.
+pub fn learned(repo: &Repo) -> Learned {
+    load(repo, "history.json")
+}
+
+/// Learns the commits up to `tip` that are new, oldest first. At `deadline` it stops, to go on next time.
+pub fn learn(repo: &Repo, tip: &str, deadline: Option<Instant>) -> Result<Learned> {
+    let (library, mut state) = (repo.library()?, load::<State>(repo, "history-state.json"));
+    let seen: HashSet<&String> = state.seen.iter().collect();
+    let line = std::iter::successors(library.find_commit(id(&library, tip)?).ok(), |commit| commit.parent(0).ok());
+    let mut new: Vec<_> = line.take_while(|commit| !seen.contains(&commit.id().to_string())).take(DEPTH).collect();
+    while let Some(commit) = new.pop_if(|_| deadline.is_none_or(|deadline| Instant::now() < deadline)) {
+        let mut changes = Vec::new();
+        // A root has no parent, and a partial clone may lack trees.
+        if let Ok(parent) = commit.parent(0)
+            && compare(&library, [Some(parent.tree_id()), Some(commit.tree_id())], "", &mut changes).is_ok()
+        {
+            state.add(&library, &changes);
+        }
+        state.seen.push(commit.id().to_string());
+    }
+    state.seen.drain(..state.seen.len().saturating_sub(DEPTH));
+    for track in state.files.values_mut() {
+        track.recent.retain(|(number, _)| number + NEARBY >= state.commits);
+    }
+    let learned = Learned { tip: new.is_empty().then(|| tip.to_owned()), history: state.history() };
+    store(repo, "history-state.json", &state)?;
+    store(repo, "history.json", &learned).map(|()| learned)
+}
+
+impl State {
+    fn add(&mut self, library: &Repository, changes: &[Changed]) {
+        self.commits += 1;
+        for change in changes {
+            let hunks = match (change.before, change.after) {
+                (Some(before), Some(after)) if changes.len() <= SWEEP => hunks(library, before, after),
+                _ => None,
+            };
+            let Some(hunks) = hunks else {
+                self.files.get_mut(&change.path).into_iter().for_each(|track| track.recent.clear());
+                continue;
+            };
+            let track = self.files.entry(change.path.clone()).or_default();
+            track.recent.retain(|(number, _)| number + NEARBY >= self.commits);
+            for (_, earlier) in &mut track.recent {
+                track.pairs += 1;
+                track.collided += u32::from(hunks.iter().any(|(old, _)| earlier.iter().any(|lines| touch(*lines, *old))));
+                earlier.iter_mut().for_each(|lines| *lines = (shift(lines.0, &hunks), shift(lines.1, &hunks)));
+            }
+            track.recent.push((self.commits, hunks.iter().map(|(_, new)| *new).collect()));
+            if changes.len() <= SWEEP / 4 {
+                track.changes += 1;
+                let others = changes.iter().filter(|other| other.path != change.path);
+                others.for_each(|other| *track.with.entry(other.path.clone()).or_default() += 1);
+            }
+        }
+    }
+
+    fn history(&self) -> History {
+        let file = |(path, track): (&String, &Track)| {
+            let often = track.with.iter().filter(|(_, times)| **times >= 4 && **times * 4 >= track.changes * 3);
+            let companions: Vec<String> = often.map(|(path, _)| path.clone()).collect();
+            let file = FileHistory { pairs: track.pairs, collided: track.collided, companions };
+            (file != FileHistory::default()).then(|| (path.clone(), file))
+        };
+        History { strict: false, files: self.files.iter().filter_map(file).collect() }
+    }
+}
+
+/// git conflicts on lines that are the same or adjacent. Ranges count from 0 and leave out their end.
+fn touch(a: Lines, b: Lines) -> bool {
+    a.0 <= b.1 && b.0 <= a.1
+}
+
+/// Where a place between two lines lies after a change.
+fn shift(line: u32, hunks: &[(Lines, Lines)]) -> u32 {
+    match hunks[..hunks.partition_point(|(old, _)| old.0 < line)].last() {
+        Some((old, new)) => new.1.saturating_add(line.saturating_sub(old.1)),
+        None => line,
+    }
+}
+
+/// The lines that each hunk replaces, and those that it puts there. A binary file is one hunk.
+fn hunks(library: &Repository, before: Oid, after: Oid) -> Option<Vec<(Lines, Lines)>> {
+    let (before, after) = (library.find_blob(before).ok()?, library.find_blob(after).ok()?);
+    if before.is_binary() || after.size() > 4 << 20 {
+        return Some(vec![((0, u32::MAX), (0, u32::MAX))]);
+    }
+    let mut options = git2::DiffOptions::new();
+    let patch = git2::Patch::from_blobs(&before, None, &after, None, Some(options.context_lines(0))).ok()?;
+    // An empty side starts at the line before it, and any other at its own first line.
+    let lines = |start: u32, count: u32| if count == 0 { (start, start) } else { (start - 1, start - 1 + count) };
+    let hunks = (0..patch.num_hunks()).filter_map(|index| patch.hunk(index).ok());
+    Some(hunks.map(|(h, _)| (lines(h.old_start(), h.old_lines()), lines(h.new_start(), h.new_lines()))).collect())
+}
+
+impl Repo {
+    /// For each file that `to` modifies, the lines of `from` that it replaces, from 1 and with their end.
+    pub fn changed_lines(&self, from: &str, to: &str) -> Result<prd_backlog::Lines> {
+        let library = self.library()?;
+        let lines = |change: Changed| {
+            let hunks = hunks(&library, change.before?, change.after?)?;
+            Some((change.path, hunks.iter().map(|(old, _)| (old.0 + 1, old.1.max(old.0 + 1))).collect()))
+        };
+        Ok(crate::objects::changes(&library, from, to)?.into_iter().take(SWEEP).filter_map(lines).collect())
+    }
+}

@@ -1,0 +1,165 @@
+//! The conflict report: git's verdict on each pair of changes, and the clashes of symbols in those that merge.
+
+use std::cell::OnceCell;
+use std::collections::{BTreeMap, HashSet};
+use std::fs;
+
+use prd_backlog::{CardId, Conflict, ConflictKind};
+use prd_symbols::{ClashKind, FileChange, Side};
+
+use crate::hunks::Conflicted;
+use crate::objects::{changes, id, text, text_at};
+use crate::{Changed, Merge, Repo, Result};
+
+/// Each side of a hunk is cut to this many lines, and a file to this many hunks.
+const SHOWN: usize = 40;
+
+/// A card's work as one commit, and the tip of its target.
+#[derive(Clone, Debug)]
+pub struct Subject {
+    pub card: CardId,
+    pub head: String,
+    pub target: String,
+}
+
+/// What one side changed since it left the other.
+struct Diff<'a> {
+    head: &'a str,
+    changes: Vec<Changed>,
+    symbols: OnceCell<Side>,
+}
+
+impl<'a> Diff<'a> {
+    fn new(library: &git2::Repository, head: &'a str, since: &str) -> Result<Self> {
+        let base = library.merge_base(id(library, head)?, id(library, since)?)?.to_string();
+        Ok(Diff { head, changes: changes(library, &base, head)?, symbols: OnceCell::new() })
+    }
+
+    fn symbols(&self, library: &git2::Repository) -> &Side {
+        let file = |change: &Changed| FileChange {
+            path: change.path.clone(),
+            before: text(library, change.before),
+            after: text(library, change.after),
+        };
+        let supported = self.changes.iter().filter(|change| prd_symbols::supported(&change.path));
+        self.symbols.get_or_init(|| Side::new(supported.map(file).collect()))
+    }
+
+    /// False only where git cannot find a conflict: no common path, and nothing renamed or deleted.
+    fn may_conflict(&self, other: &Diff) -> bool {
+        let inside = |a: &Diff, b: &Diff| {
+            let paths: HashSet<&str> = a.changes.iter().map(|change| change.path.as_str()).collect();
+            let mut theirs = b.changes.iter().flat_map(|change| std::path::Path::new(&change.path).ancestors());
+            a.changes.iter().any(Changed::is_deleted) || theirs.any(|path| paths.contains(&*path.to_string_lossy()))
+        };
+        inside(self, other) || inside(other, self)
+    }
+
+    fn touches(&self, path: &str) -> bool {
+        self.changes.iter().any(|change| change.is_deleted() || change.path.starts_with(path) || path.starts_with(&change.path))
+    }
+}
+
+/// The conflicts of each subject with its target and with each other subject, or only those that involve `only`.
+pub fn conflicts(repo: &Repo, subjects: &[Subject], only: Option<CardId>) -> Result<Vec<Conflict>> {
+    let library = repo.library()?;
+    let mut pairs: Vec<(usize, Option<usize>)> = Vec::new();
+    for (a, first) in subjects.iter().enumerate() {
+        let others = (a + 1..subjects.len()).filter(|&b| subjects[b].target == first.target).map(Some);
+        pairs.extend([None].into_iter().chain(others).map(|b| (a, b)));
+    }
+    let cards = |&(a, b): &(usize, Option<usize>)| [a].into_iter().chain(b).map(|s| subjects[s].card).collect::<Vec<_>>();
+    pairs.retain(|pair| only.is_none_or(|card| cards(pair).contains(&card)));
+
+    // A verdict depends only on the commits, so those of the last report are used again.
+    let key = |pair @ &(a, b): &(usize, Option<usize>)| {
+        let other = b.map_or("", |b| &subjects[b].head);
+        format!("{:?} {} {other} {}", cards(pair), subjects[a].head, subjects[a].target)
+    };
+    let cache = repo.state_folder("cache")?.join("conflicts.json");
+    let cached = if subjects.len() > 1 { fs::read(&cache).unwrap_or_default() } else { Vec::new() };
+    let mut known: BTreeMap<String, Vec<Conflict>> = serde_json::from_slice(&cached).unwrap_or_default();
+    let unknown: Vec<_> = pairs.iter().filter(|pair| !known.contains_key(&key(pair))).collect();
+
+    let own: Vec<Diff> = subjects.iter().map(|s| Diff::new(&library, &s.head, &s.target)).collect::<Result<_>>()?;
+    let target: Vec<Diff> = subjects.iter().map(|s| Diff::new(&library, &s.target, &s.head)).collect::<Result<_>>()?;
+    let sides = |&(a, b): &(usize, Option<usize>)| (&own[a], b.map_or(&target[a], |b| &own[b]));
+    let asked: Vec<_> = unknown.iter().map(|pair| sides(pair)).filter(|(a, b)| a.may_conflict(b)).collect();
+    let asked: Vec<_> = asked.iter().map(|(a, b)| (a.head, b.head)).collect();
+    let merges: BTreeMap<_, Merge> = asked.iter().copied().zip(repo.merge_all(&asked)?).collect();
+    for pair in &unknown {
+        let (a, b) = sides(pair);
+        let merge = merges.get(&(a.head, b.head));
+        let mut found = merge.map_or(Vec::new(), |merge| describe(&library, merge, [a.head, b.head], &cards(pair)));
+        // Where two cards left the target at different times, git also sees the later one's share of the target.
+        found.retain(|conflict| a.touches(&conflict.path) && b.touches(&conflict.path));
+        if found.is_empty() && !a.changes.is_empty() && !b.changes.is_empty() {
+            let clashes = prd_symbols::clashes(a.symbols(&library), b.symbols(&library));
+            found.extend(clashes.into_iter().map(|clash| symbol_conflict(clash, cards(pair))));
+        }
+        known.insert(key(pair), found);
+    }
+    let current: Vec<_> = pairs.iter().filter_map(|pair| known.remove_entry(&key(pair))).collect();
+    if only.is_none() && subjects.len() > 1 && !unknown.is_empty() {
+        let map: BTreeMap<_, _> = current.iter().map(|(key, found)| (key, found)).collect();
+        fs::write(cache, serde_json::to_vec(&map).map_err(std::io::Error::from)?)?;
+    }
+    Ok(current.into_iter().flat_map(|(_, found)| found).collect())
+}
+
+/// The textual conflicts of a merge of `commits`, which belong to `cards` in the same order.
+pub fn text_conflicts(repo: &Repo, merge: &Merge, commits: [&str; 2], cards: &[CardId]) -> Result<Vec<Conflict>> {
+    Ok(describe(&repo.library()?, merge, commits, cards))
+}
+
+fn describe(library: &git2::Repository, merge: &Merge, commits: [&str; 2], cards: &[CardId]) -> Vec<Conflict> {
+    let describe = |(path, messages): &(String, Vec<String>)| {
+        let parsed = Conflicted::parse(&text_at(library, &merge.tree, path), commits[0]);
+        let (ours, _) = parsed.choose(|hunk| &hunk.sides[0]);
+        let mut hunks = parsed.hunks;
+        hunks.truncate(SHOWN);
+        for hunk in &mut hunks {
+            hunk.function = prd_symbols::enclosing(path, &ours, hunk.line);
+            for text in hunk.sides.iter_mut().chain([&mut hunk.base]) {
+                if let Some((end, _)) = text.match_indices('\n').nth(SHOWN) {
+                    text.replace_range(end.., "\n…\n");
+                }
+            }
+        }
+        let (kind, detail) = (ConflictKind::Text, String::new());
+        let mut conflict = Conflict { cards: cards.to_vec(), kind, path: path.clone(), detail, hunks };
+        let [first, second] = conflict.names();
+        let said = in_words(messages);
+        conflict.detail = said.replace(commits[0], &first).replace(commits[1], &second);
+        conflict
+    };
+    merge.conflicts.iter().map(describe).collect()
+}
+
+fn in_words(messages: &[String]) -> String {
+    if messages.iter().any(|message| message.contains("Cannot merge binary files")) {
+        return "both changed this binary file, which cannot be merged".into();
+    }
+    let words = messages.iter().map(|message| match message.split_once("): ") {
+        Some(("CONFLICT (content", _)) => "both changed the same lines",
+        Some(("CONFLICT (add/add", _)) => "both added this file, with different content",
+        // After two spaces git says what it left in the worktree, and there is none here.
+        Some((_, rest)) => rest.split(".  ").next().unwrap_or(rest).trim_end_matches('.'),
+        None => message,
+    });
+    words.collect::<Vec<_>>().join("; ")
+}
+
+fn symbol_conflict(clash: prd_symbols::Clash, cards: Vec<CardId>) -> Conflict {
+    let prd_symbols::Clash { name, path, line, defined_in, kind, definer } = clash;
+    let mut conflict = Conflict { cards, kind: ConflictKind::Symbol, path, detail: String::new(), hunks: Vec::new() };
+    let names = conflict.names();
+    let (definer, user, path) = (&names[definer], &names[1 - definer], &conflict.path);
+    let used = format!("in {defined_in}, and {user} newly uses it at {path}:{line}");
+    conflict.detail = match kind {
+        ClashKind::Removed => format!("{definer} removes or renames `{name}` {used}"),
+        ClashKind::ParametersChanged => format!("{definer} changes the parameters of `{name}` {used}"),
+        ClashKind::BothAdd => format!("both add `{name}`, in {defined_in} and at {path}:{line}"),
+    };
+    conflict
+}
