@@ -1,1 +1,46 @@
 //! One supervised call of a coding agent or a shell command.
+//!
+//! [`Agent::call`] and [`Shell::run`] block until the child and everything that it started have ended. Both go through
+//! one supervisor, so they share its time limits, its bounds on output and its way of stopping.
+
+mod agent;
+mod call;
+mod cancel;
+mod command;
+mod confine;
+mod family;
+mod log;
+mod output;
+mod place;
+mod processes;
+mod sandbox;
+mod secrets;
+mod shell;
+mod supervisor;
+
+pub use agent::{Agent, Kind};
+pub use call::{Call, Failure, Outcome, Usage};
+pub use cancel::Cancel;
+pub use confine::check_confinement;
+pub use family::{inside, reap};
+pub use output::LINE_LIMIT;
+pub use place::Place;
+pub use sandbox::Sandbox;
+pub use secrets::redact;
+pub use shell::{Ran, Shell};
+
+/// Files that Claude Code's sandbox puts in the worktree while a command runs.
+pub const PLACEHOLDERS: &[&str] = &[
+    ".bash_profile",
+    ".bashrc",
+    ".claude",
+    ".gitconfig",
+    ".gitmodules",
+    ".idea",
+    ".mcp.json",
+    ".profile",
+    ".ripgreprc",
+    ".vscode",
+    ".zprofile",
+    ".zshrc",
+];

@@ -1,0 +1,121 @@
+//! The kinds of agent: finding one, checking it and calling it.
+
+use std::fmt;
+use std::process::Command;
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use crate::place::{installed, scrubbed};
+use crate::{Call, Cancel, Failure, Outcome, Place, check_confinement, command};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    Claude,
+    Codex,
+    /// Any agent that speaks the Agent Client Protocol on stdio.
+    Acp,
+    /// Any program that reads a prompt on stdin and prints a reply.
+    Command,
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.pad(match self {
+            Kind::Claude => "claude",
+            Kind::Codex => "codex",
+            Kind::Acp => "acp",
+            Kind::Command => "command",
+        })
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Agent {
+    pub kind: Kind,
+    /// The program and its leading arguments. Empty means `claude` or `codex` on `PATH`.
+    pub command: Vec<String>,
+}
+
+impl Agent {
+    /// The first known agent on `PATH`. It executes nothing.
+    pub fn detect() -> Option<Agent> {
+        let known: [(&str, Kind, &[&str]); 4] = [
+            ("claude", Kind::Claude, &[]),
+            ("codex", Kind::Codex, &[]),
+            ("gemini", Kind::Acp, &["gemini", "--acp"]),
+            ("opencode", Kind::Acp, &["opencode", "acp"]),
+        ];
+        let (_, kind, command) = known.into_iter().find(|(program, ..)| installed(program))?;
+        Some(Agent { kind, command: command.iter().map(|word| word.to_string()).collect() })
+    }
+
+    /// Whether the agent runs its commands in a sandbox of its own.
+    pub fn sandboxed(&self) -> bool {
+        matches!(self.kind, Kind::Claude | Kind::Codex)
+    }
+
+    /// Whether the program is there and its sandbox can start. The error says what to install. No model is called.
+    pub fn check(&self) -> Result<(), String> {
+        let program = &self.program()?[0];
+        // A relative path is found from the worktree, which need not exist yet.
+        let in_worktree = program.contains('/') && !program.starts_with('/');
+        if !in_worktree && !installed(program) {
+            let hint = match self.kind {
+                Kind::Claude => "install it with: npm install -g @anthropic-ai/claude-code",
+                Kind::Codex => "install it with: npm install -g @openai/codex",
+                Kind::Acp | Kind::Command => "install it, or correct `command` under [agent] in prd.toml",
+            };
+            return Err(format!("the agent's program {program} was not found; {hint}"));
+        }
+        if self.kind == Kind::Claude && cfg!(target_os = "linux") && !(installed("bwrap") && installed("socat")) {
+            return Err("Claude Code's sandbox needs bwrap and socat; for example: apt install bubblewrap socat".into());
+        }
+        if self.sandboxed() { check_confinement() } else { Ok(()) }
+    }
+
+    /// Makes one headless call. `on_action` gets a short line, such as `Edit src/a.rs`, for each thing the agent does.
+    pub fn call(&self, call: &Call, place: &Place, cancel: &Cancel, on_action: &(dyn Fn(&str) + Sync)) -> Outcome {
+        let program = match self.program() {
+            Ok(program) => program,
+            Err(reason) => return Failure::Spawn(format!("the agent: {reason}")).into(),
+        };
+        let _ = on_action;
+        command::call(&program, call, place, cancel)
+    }
+
+    /// The agent's own interactive interface, opened with `prompt` and with a stdio MCP server named `prd`.
+    pub fn interactive(&self, prompt: &str, mcp: &[String]) -> Result<Command, String> {
+        let mut command = scrubbed(self.program()?);
+        let (server, arguments) = mcp.split_first().ok_or("the MCP server has no command")?;
+        match self.kind {
+            Kind::Claude => {
+                let servers = json!({"mcpServers": {"prd": {"command": server, "args": arguments}}});
+                command.arg("--mcp-config").arg(servers.to_string()).args(["--", prompt]);
+            }
+            Kind::Codex => {
+                command.arg("-c").arg(format!("mcp_servers.prd.command={}", json!(server)));
+                command.arg("-c").arg(format!("mcp_servers.prd.args={}", json!(arguments))).args(["--", prompt]);
+            }
+            Kind::Command => {
+                command.env("PRD_PROMPT", prompt);
+            }
+            Kind::Acp => {
+                return Err(
+                    "an acp agent has no interface that prd can open; add `prd mcp` to it as an MCP server".into()
+                );
+            }
+        }
+        Ok(command)
+    }
+
+    /// The program and its leading arguments; never empty.
+    fn program(&self) -> Result<Vec<String>, String> {
+        match self.kind {
+            _ if !self.command.is_empty() => Ok(self.command.clone()),
+            Kind::Claude | Kind::Codex => Ok(vec![self.kind.to_string()]),
+            kind => Err(format!("kind \"{kind}\" needs `command` under [agent] in prd.toml")),
+        }
+    }
+}

@@ -1,0 +1,69 @@
+//! What a caller asks of an agent, and what comes back.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+/// One headless call.
+#[derive(Clone, Debug)]
+pub struct Call {
+    pub prompt: String,
+    /// The agent may read the worktree, but not change it.
+    pub read_only: bool,
+    pub model: Option<String>,
+    /// An earlier [`Outcome::session`]. If the agent no longer knows it, the call starts afresh.
+    pub resume: Option<String>,
+    /// Enforced where the agent reports cost as it goes, and overshot by up to one request.
+    pub budget_usd: Option<f64>,
+    /// The longest silence.
+    pub idle: Duration,
+    pub total: Duration,
+    /// Turns on Superpowers, skills and subagents, and lets the agent commit. Otherwise all are off.
+    pub superpowers: bool,
+}
+
+/// How a call ended. A failed call may still have cost money, and may still be resumed.
+#[derive(Debug)]
+pub struct Outcome {
+    /// The final message, or the end of a `command` agent's stdout. It is not redacted.
+    pub message: Result<String, Failure>,
+    pub usage: Usage,
+    /// Opaque; for [`Call::resume`].
+    pub session: Option<String>,
+}
+
+impl From<Failure> for Outcome {
+    fn from(failure: Failure) -> Self {
+        Outcome { message: Err(failure), usage: Usage::default(), session: None }
+    }
+}
+
+/// What this call alone used. `None` is unknown, not zero. Input tokens include cached ones.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Usage {
+    pub input_tokens: Option<u64>,
+    pub output_tokens: Option<u64>,
+    pub cost_usd: Option<f64>,
+}
+
+/// Why a child gave no result. The texts are redacted.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Failure {
+    #[error("could not start {0}")]
+    Spawn(String),
+    #[error("the agent's login was refused: {0}")]
+    Login(String),
+    /// `resets_at` is in Unix seconds.
+    #[error("the usage limit is reached: {message}")]
+    UsageLimit { message: String, resets_at: Option<u64> },
+    #[error("the budget is spent")]
+    Budget,
+    #[error("no output for {0:?}")]
+    Idle(Duration),
+    #[error("still running after {0:?}")]
+    Timeout(Duration),
+    #[error("stopped on request")]
+    Cancelled,
+    #[error("{0}")]
+    Failed(String),
+}

@@ -1,0 +1,5 @@
+//! The crate's public API, against real processes.
+
+mod confined;
+mod fixture;
+mod supervised;
