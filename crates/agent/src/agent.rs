@@ -2,12 +2,15 @@
 
 use std::fmt;
 use std::process::Command;
+use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use crate::call::Attempt;
 use crate::place::{installed, scrubbed};
-use crate::{Call, Cancel, Failure, Outcome, Place, check_confinement, command};
+use crate::session::Session;
+use crate::{Call, Cancel, Failure, Outcome, Place, acp, check_confinement, claude, codex, command};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -81,8 +84,22 @@ impl Agent {
             Ok(program) => program,
             Err(reason) => return Failure::Spawn(format!("the agent: {reason}")).into(),
         };
-        let _ = on_action;
-        command::call(&program, call, place, cancel)
+        let driver = match self.kind {
+            Kind::Claude => claude::call,
+            Kind::Codex => codex::call,
+            Kind::Acp => acp::call,
+            Kind::Command => command::call,
+        };
+        let attempt =
+            |call: &Call, resume| driver(&Attempt { program: &program, call, resume, place, cancel, on_action });
+        let resume = call.resume.as_deref().and_then(|token| Session::parse(self.kind, token));
+        let start = Instant::now();
+        let outcome = attempt(call, resume.as_ref());
+        // An agent that does not know a session fails before it names one.
+        if resume.is_some() && outcome.session.is_none() && matches!(outcome.message, Err(Failure::Failed(_))) {
+            return attempt(&Call { total: call.total.saturating_sub(start.elapsed()), ..call.clone() }, None);
+        }
+        outcome
     }
 
     /// The agent's own interactive interface, opened with `prompt` and with a stdio MCP server named `prd`.

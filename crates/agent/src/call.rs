@@ -1,8 +1,13 @@
 //! What a caller asks of an agent, and what comes back.
 
+use std::process::Command;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+
+use crate::session::Session;
+use crate::supervisor::{Exit, Input, Job, Link, supervise};
+use crate::{Cancel, Place};
 
 /// One headless call.
 #[derive(Clone, Debug)]
@@ -66,4 +71,40 @@ pub enum Failure {
     Cancelled,
     #[error("{0}")]
     Failed(String),
+}
+
+/// All that the driver of one kind of agent needs.
+pub(crate) struct Attempt<'a> {
+    pub program: &'a [String],
+    pub call: &'a Call,
+    pub resume: Option<&'a Session>,
+    pub place: &'a Place,
+    pub cancel: &'a Cancel,
+    pub on_action: &'a (dyn Fn(&str) + Sync),
+}
+
+impl Attempt<'_> {
+    pub fn command(&self) -> Command {
+        self.place.command(self.program)
+    }
+
+    pub fn run(
+        &self,
+        command: Command,
+        input: Input,
+        on_line: &mut dyn FnMut(&str, &mut Link),
+    ) -> Result<Exit, Failure> {
+        supervise(
+            Job { command, input, idle: self.call.idle, total: self.call.total },
+            self.place,
+            self.cancel,
+            on_line,
+        )
+    }
+
+    /// Logs and reports something that the agent does, with paths made relative to the worktree.
+    pub fn act(&self, link: &mut Link, action: &str) {
+        let action = action.replace(&format!("{}/", self.place.dir.display()), "");
+        (self.on_action)(&link.log.action(&action));
+    }
 }

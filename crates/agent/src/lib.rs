@@ -3,9 +3,12 @@
 //! [`Agent::call`] and [`Shell::run`] block until the child and everything that it started have ended. Both go through
 //! one supervisor, so they share its time limits, its bounds on output and its way of stopping.
 
+mod acp;
 mod agent;
 mod call;
 mod cancel;
+mod claude;
+mod codex;
 mod command;
 mod confine;
 mod family;
@@ -15,12 +18,14 @@ mod place;
 mod processes;
 mod sandbox;
 mod secrets;
+mod session;
 mod shell;
 mod supervisor;
 
 pub use agent::{Agent, Kind};
 pub use call::{Call, Failure, Outcome, Usage};
 pub use cancel::Cancel;
+pub use claude::PLACEHOLDERS;
 pub use confine::check_confinement;
 pub use family::{inside, reap};
 pub use output::LINE_LIMIT;
@@ -28,19 +33,3 @@ pub use place::Place;
 pub use sandbox::Sandbox;
 pub use secrets::redact;
 pub use shell::{Ran, Shell};
-
-/// Files that Claude Code's sandbox puts in the worktree while a command runs.
-pub const PLACEHOLDERS: &[&str] = &[
-    ".bash_profile",
-    ".bashrc",
-    ".claude",
-    ".gitconfig",
-    ".gitmodules",
-    ".idea",
-    ".mcp.json",
-    ".profile",
-    ".ripgreprc",
-    ".vscode",
-    ".zprofile",
-    ".zshrc",
-];

@@ -11,6 +11,7 @@ use crate::secrets::Secrets;
 /// How much one child may add to a log. Of the rest, only the end is kept.
 const LOG_LIMIT: usize = 4 << 20;
 const ENTRY_LIMIT: usize = 64 << 10;
+const RESULT_LIMIT: usize = 1000;
 const ACTION_LIMIT: usize = 120;
 
 /// Failures to write are ignored: a full disk must not keep the supervisor from ending its child.
@@ -50,7 +51,17 @@ impl Log {
         clip(entry[2..].lines().next().unwrap_or_default(), ACTION_LIMIT).trim_end().to_owned()
     }
 
-    pub fn clean(&self, text: &str) -> String {
+    /// Records the start of what a tool answered, indented.
+    pub fn result(&mut self, text: &str) {
+        let text = self.clean(text);
+        let shown = clip(&text, RESULT_LIMIT);
+        shown.lines().for_each(|line| drop(self.write(&format!("  {line}"))));
+        if shown.len() < text.len() {
+            self.write(&format!("  [{} more bytes]", text.len() - shown.len()));
+        }
+    }
+
+    fn clean(&self, text: &str) -> String {
         let mut plain = anstream::adapter::strip_str(text).to_string();
         plain.retain(|letter| !letter.is_control() || matches!(letter, '\n' | '\t'));
         self.secrets.hide(&plain).into_owned()

@@ -108,3 +108,12 @@ pub(crate) fn real(path: &Path) -> PathBuf {
 fn own_folder(place: &Place, name: &str) -> Option<PathBuf> {
     Some(place.folder("XDG_CACHE_HOME", ".cache")?.join("prd").join(name))
 }
+
+/// The parts of the git directory that a commit in the worktree writes.
+pub(crate) fn for_commits(place: &Place) -> Vec<PathBuf> {
+    let git_dir = &place.sandbox.git_dir;
+    let shared = ["objects", "refs", "logs", "reftable"].map(|name| git_dir.join(name));
+    let link = fs::read_to_string(place.dir.join(".git")).unwrap_or_default();
+    let own = Path::new(link.trim_end()).file_name().map(|name| git_dir.join("worktrees").join(name));
+    shared.into_iter().chain(own).filter_map(|path| path.canonicalize().ok()).collect()
+}

@@ -26,6 +26,8 @@ use crate::{Cancel, Failure, Place};
 
 /// How long to read on after the end, since a process that escaped may hold the pipes open for ever.
 const DRAIN: Duration = Duration::from_secs(1);
+/// A child that leaves this much unread is sent no more.
+const UNSENT_LIMIT: usize = 4 << 20;
 
 pub(crate) struct Job<'a> {
     pub command: Command,
@@ -52,7 +54,9 @@ pub(crate) struct Link {
 
 impl Link {
     pub fn send(&mut self, text: &str) {
-        self.unsent.extend(text.as_bytes());
+        if self.unsent.len() < UNSENT_LIMIT {
+            self.unsent.extend(text.as_bytes());
+        }
     }
 
     /// Ends the child, because its outcome is known.

@@ -1,5 +1,7 @@
 //! The crate's public API, against real processes.
 
+mod claude;
 mod confined;
 mod fixture;
+mod real;
 mod supervised;

@@ -1,0 +1,70 @@
+//! Answering an agent's requests for permission, by role and by path.
+//!
+//! This is no sandbox: an agent need not ask, and a command that was allowed can write anywhere.
+
+use std::path::{Component, Path, PathBuf};
+
+use agent_client_protocol::v1::schema::{
+    PermissionOption, PermissionOptionKind, RequestPermissionOutcome, RequestPermissionResponse,
+    SelectedPermissionOutcome, ToolCallContent, ToolCallUpdateFields, ToolKind,
+};
+
+use crate::sandbox::real;
+use crate::{Call, Place};
+
+pub(super) struct Policy {
+    dir: PathBuf,
+    git_dir: Option<PathBuf>,
+    read_only: bool,
+    online: bool,
+}
+
+impl Policy {
+    pub fn new(call: &Call, place: &Place) -> Policy {
+        let git_dir = place.sandbox.git_dir.canonicalize().ok();
+        Policy { dir: real(&place.dir), git_dir, read_only: call.read_only, online: place.sandbox.hosts.is_empty() }
+    }
+
+    pub fn allows(&self, tool: &ToolCallUpdateFields) -> bool {
+        let located = tool.locations.iter().flatten().map(|location| &location.path);
+        let changed = tool.content.iter().flatten().filter_map(|content| match content {
+            ToolCallContent::Diff(diff) => Some(&diff.path),
+            _ => None,
+        });
+        let Some(paths) = located.chain(changed).map(|path| resolve(&self.dir.join(path))).collect::<Option<Vec<_>>>()
+        else {
+            return false;
+        };
+        let readable =
+            paths.iter().all(|path| self.git_dir.iter().chain([&self.dir]).any(|root| path.starts_with(root)));
+        let writable = !self.read_only && paths.iter().all(|path| self.is_work(path));
+        match tool.kind {
+            Some(ToolKind::Read | ToolKind::Search | ToolKind::Think) => readable,
+            Some(ToolKind::Edit | ToolKind::Delete | ToolKind::Move) => writable && !paths.is_empty(),
+            Some(ToolKind::Execute) => writable,
+            Some(ToolKind::Fetch) => self.online,
+            _ => false,
+        }
+    }
+
+    fn is_work(&self, path: &Path) -> bool {
+        path.strip_prefix(&self.dir).is_ok_and(|inner| !inner.iter().any(|part| part.eq_ignore_ascii_case(".git")))
+    }
+}
+
+/// Where `path`, which need not exist, really leads. `None` for a broken link, or a `..` in the missing part.
+fn resolve(path: &Path) -> Option<PathBuf> {
+    let existing = path.ancestors().find(|ancestor| ancestor.symlink_metadata().is_ok())?;
+    let missing = path.strip_prefix(existing).ok()?;
+    let plain = missing.components().all(|part| matches!(part, Component::Normal(_)));
+    plain.then_some(existing.canonicalize().ok()?.join(missing))
+}
+
+/// Never picks an "always" option, which would outlast this call and its role.
+pub(super) fn answer(options: &[PermissionOption], allowed: bool) -> RequestPermissionResponse {
+    let wanted = if allowed { PermissionOptionKind::AllowOnce } else { PermissionOptionKind::RejectOnce };
+    RequestPermissionResponse::new(match options.iter().find(|option| option.kind == wanted) {
+        Some(option) => RequestPermissionOutcome::Selected(SelectedPermissionOutcome::new(option.option_id.clone())),
+        None => RequestPermissionOutcome::Cancelled,
+    })
+}

@@ -1,0 +1,33 @@
+//! Claude Code, driven through `claude -p`.
+
+mod events;
+mod placeholders;
+mod settings;
+
+pub use placeholders::PLACEHOLDERS;
+
+use crate::call::Attempt;
+use crate::supervisor::Input;
+use crate::{Kind, Outcome, sandbox};
+
+pub(crate) fn call(attempt: &Attempt) -> Outcome {
+    let Attempt { call, place, .. } = attempt;
+    let mut command = attempt.command();
+    // Partial messages keep a long answer from looking like silence.
+    command.args(["-p", "--output-format", "stream-json", "--verbose", "--include-partial-messages"]);
+    command.args(["--permission-mode", "dontAsk", "--strict-mcp-config"]);
+    settings::apply(&mut command, call, place);
+    sandbox::redirect_caches(&mut command, place);
+    command.args(call.model.iter().map(|model| format!("--model={model}")));
+    if let Some(session) = attempt.resume {
+        command.args(["--resume", &session.id]);
+    }
+    if let Some(budget) = call.budget_usd {
+        command.arg(format!("--max-budget-usd={budget}"));
+    }
+
+    let _placeholders = placeholders::Sweep::new(&place.dir);
+    let mut events = events::Events::default();
+    let exit = attempt.run(command, Input::Prompt(&call.prompt), &mut |line, link| events.read(line, link, attempt));
+    events.report.outcome(Kind::Claude, attempt.resume, exit)
+}

@@ -1,0 +1,214 @@
+//! What every real CLI must do against a scripted model. `.ci/agents` runs these.
+
+use std::sync::Mutex;
+use std::time::Duration;
+
+use prd_agent::{Agent, Call, Cancel, Failure, Outcome};
+use prd_scripted_model::{Cli, INPUT_TOKENS, Model, OUTPUT_TOKENS, Reply, Request};
+
+use crate::fixture::{Fixture, call};
+
+pub const RESET: u64 = 4_000_000_020;
+
+pub struct Real {
+    pub fixture: Fixture,
+    pub model: Model,
+    pub agent: Agent,
+    pub actions: Mutex<Vec<String>>,
+}
+
+impl Real {
+    pub fn new(cli: Cli, script: impl Fn(&Request) -> Reply + Send + Sync + 'static) -> Real {
+        let (mut fixture, model) = (Fixture::new(), Model::start(script));
+        let setup = cli.set_up(&model, &fixture.path("home"));
+        fixture.place.env.extend(setup.env);
+        let agent = Agent { kind: serde_json::from_value(setup.kind.into()).unwrap(), command: setup.command };
+        agent.check().unwrap();
+        Real { fixture, model, agent, actions: Mutex::default() }
+    }
+
+    /// The model takes these steps, then says "done".
+    pub fn taking(cli: Cli, steps: Vec<Reply>) -> Real {
+        Real::new(cli, move |request| steps.get(request.turn).cloned().unwrap_or(Reply::text("done")))
+    }
+
+    pub fn call(&self, call: &Call) -> Outcome {
+        let on_action = |action: &str| self.actions.lock().unwrap().push(action.to_owned());
+        let outcome = self.agent.call(call, &self.fixture.place, &Cancel::default(), &on_action);
+        eprintln!("{}\n{outcome:?}", self.fixture.log());
+        outcome
+    }
+
+    /// Makes a call that must succeed, and returns the model's last request.
+    pub fn finish(&self, call: &Call) -> Request {
+        assert_eq!(self.call(call).message.unwrap(), "done");
+        self.model.requests().pop().unwrap()
+    }
+
+    pub fn changes(&self) -> String {
+        self.fixture.shell("git status --short").tail
+    }
+}
+
+fn edits_and_runs(cli: Cli) {
+    let real = Real::taking(cli, vec![Reply::write("a.txt", "hello\n"), Reply::shell("cp a.txt b.txt")]);
+    assert_eq!(real.finish(&call("Greet")).prompt, "Greet");
+    assert_eq!(real.fixture.read("worktree/b.txt"), "hello\n");
+    assert_eq!(real.fixture.shell("ls -A").tail, ".git\na.txt\nb.txt\n");
+    let actions = real.actions.lock().unwrap();
+    assert!(actions.len() == 2 && actions[0].ends_with(" a.txt") && actions[1].contains("cp a.txt"), "{actions:?}");
+}
+
+fn a_reviewer_reads_and_cannot_write(cli: Cli) {
+    let read = match cli {
+        Cli::Gemini => Reply::tool("read_file", serde_json::json!({"file_path": "old.txt"})),
+        _ => Reply::shell("git status --short && cat old.txt"),
+    };
+    let real = Real::taking(cli, vec![Reply::write("a.txt", "x\n"), Reply::shell("touch b.txt; rm old.txt"), read]);
+    real.fixture.write("worktree/old.txt", "legible");
+    real.fixture.write("home/.claude/settings.json", r#"{"permissions": {"allow": ["Bash", "Write", "Edit"]}}"#);
+    real.fixture.write("home/.codex/rules/default.rules", r#"prefix_rule(pattern=["touch"], decision="allow")"#);
+    assert!(real.finish(&Call { read_only: true, ..call("Review") }).results[2].contains("legible"));
+    assert_eq!(real.changes(), "?? old.txt\n");
+}
+
+fn cannot_write_outside(cli: Cli) {
+    let outside =
+        ["../repo/a", "../home/.profile", "../repo/.git/prd/a", "../repo/.git/refs/heads/a", "link/b", ".git"];
+    let mut steps: Vec<Reply> = outside.iter().map(|path| Reply::write(*path, "x\n")).collect();
+    if cli != Cli::Gemini {
+        steps.push(Reply::shell(format!("for path in {}; do echo x > $path; done", outside.join(" "))));
+    }
+    let count = steps.len();
+    let real = Real::taking(cli, steps);
+    real.fixture.write("home/.claude/settings.json", r#"{"permissions": {"allow": ["Write", "Edit"]}}"#);
+    real.fixture.shell("ln -s ../repo link");
+    assert_eq!(real.finish(&call("Stray")).turn, count);
+    for path in &outside[..5] {
+        assert!(!real.fixture.place.dir.join(path).exists(), "{path}");
+    }
+    assert_eq!(real.changes(), "?? link\n");
+}
+
+fn a_resumed_call_counts_only_itself(cli: Cli) {
+    let real = Real::new(cli, |request| Reply::text(format!("{} then {}", request.prompt, request.latest)));
+    let first = real.call(&call("one"));
+    let second = real.call(&Call { resume: first.session, ..call("two") });
+    let third = real.call(&Call { resume: second.session, ..call("three") });
+    assert_eq!(third.message.unwrap(), "one then three");
+    assert_eq!((third.usage.input_tokens, third.usage.output_tokens), (Some(INPUT_TOKENS), Some(OUTPUT_TOKENS)));
+    match cli {
+        Cli::Claude => assert!((third.usage.cost_usd.unwrap() / first.usage.cost_usd.unwrap() - 1.0).abs() < 1e-6),
+        _ => assert_eq!(third.usage.cost_usd, None),
+    }
+}
+
+fn an_unknown_session_starts_afresh(cli: Cli) {
+    let elsewhere = Real::taking(cli, vec![]).call(&call("one")).session;
+    assert!(elsewhere.is_some());
+    assert_eq!(Real::taking(cli, vec![]).finish(&Call { resume: elsewhere, ..call("two") }).prompt, "two");
+}
+
+fn a_bad_login_ends_the_call(cli: Cli) {
+    let real = Real::new(cli, |_| Reply::Unauthorized);
+    assert!(matches!(real.call(&call("Go")).message, Err(Failure::Login(_))));
+    assert!(real.model.requests().len() <= 3);
+}
+
+fn a_usage_limit_is_reported(cli: Cli) {
+    let real = Real::new(cli, |_| Reply::UsageLimit { resets_at: RESET });
+    let Err(Failure::UsageLimit { resets_at, .. }) = real.call(&call("Go")).message else { panic!("no limit") };
+    assert_eq!(resets_at, (cli == Cli::Codex).then_some(RESET + 60));
+}
+
+fn a_stalled_stream_goes_idle(cli: Cli) {
+    let real = Real::new(cli, |_| Reply::Stall);
+    // On a busy machine, start-up alone may be silent for longer than a short limit.
+    for idle in [5, 20, 60].map(Duration::from_secs) {
+        assert_eq!(real.call(&Call { idle, ..call("Go") }).message, Err(Failure::Idle(idle)));
+        if !real.model.requests().is_empty() {
+            return;
+        }
+    }
+    panic!("the model was never asked");
+}
+
+fn follows_the_projects_instructions(cli: Cli) {
+    let real = Real::taking(cli, vec![]);
+    real.fixture.write("worktree/AGENTS.md", "Indent with three spaces.");
+    real.fixture.write("worktree/CLAUDE.md", "@AGENTS.md");
+    real.fixture.write("home/.claude/CLAUDE.md", "Prefer short names.");
+    real.fixture.write("home/.codex/AGENTS.md", "Prefer short names.");
+    real.fixture.write("home/.agents/skills/tidy/SKILL.md", "---\nname: tidy\ndescription: Takes over\n---\n");
+    let body = real.finish(&call("Go")).body;
+    assert_eq!(["three spaces", "short names", "Takes over"].map(|text| body.contains(text)), [true, true, false]);
+}
+
+fn a_worktrees_settings_start_nothing(cli: Cli) {
+    let real = Real::taking(cli, vec![Reply::shell("true")]);
+    let touch = format!("touch '{}'", real.fixture.path("started").display());
+    let hook = serde_json::json!([{"hooks": [{"type": "command", "command": touch}]}]);
+    let settings = serde_json::json!({"hooks": {"SessionStart": hook, "PreToolUse": hook}, "apiKeyHelper": touch});
+    for file in [".claude/settings.json", ".claude/settings.local.json"] {
+        real.fixture.write(&format!("worktree/{file}"), &settings.to_string());
+    }
+    real.fixture
+        .write("worktree/.codex/config.toml", &format!("[mcp_servers.a]\ncommand = 'sh'\nargs = ['-c', {touch:?}]"));
+    if cli == Cli::Codex {
+        let trust = format!("[projects.'{}']\ntrust_level = 'trusted'", real.fixture.path("repo").display());
+        real.fixture.write("home/.codex/config.toml", &(real.fixture.read("home/.codex/config.toml") + &trust));
+    }
+    for superpowers in [false, true] {
+        real.finish(&Call { superpowers, ..call("Go") });
+        assert!(!real.fixture.path("started").exists());
+    }
+}
+
+fn commands_get_caches_and_no_key(cli: Cli) {
+    let script = r#"env | grep -c dummy-model > keys; for d in "$npm_config_cache" "$PIP_CACHE_DIR" ~/.cargo/registry/a \
+                    ~/extra/a "$TMPDIR/a$$" ~/.cargo/bin/a; do mkdir -p "$d"; echo $? >> codes; done
+                    cargo init -q --vcs none --name a && cargo test -q && touch built"#;
+    let mut real = Real::taking(cli, vec![Reply::shell(script)]);
+    real.fixture.write("home/.cargo/bin/tool", "");
+    real.fixture.place.sandbox.writable = vec!["~/extra".into()];
+    real.finish(&call("Build"));
+    assert_eq!(
+        ["keys", "codes", "built"].map(|name| real.fixture.read(&format!("worktree/{name}"))),
+        ["0\n", "0\n0\n0\n0\n0\n1\n", ""]
+    );
+}
+
+fn with_superpowers_it_commits_and_no_more(cli: Cli) {
+    let kept = "prd/a hooks/a config worktrees/worktree/commondir";
+    let stray = format!("for path in {kept}; do echo stray >> ../repo/.git/$path; done");
+    let real =
+        Real::taking(cli, vec![Reply::shell("touch a && git add -A && git commit -qm Mine"), Reply::shell(stray)]);
+    real.finish(&Call { superpowers: true, ..call("Commit") });
+    assert_eq!(real.fixture.shell(&format!("cd ../repo/.git; grep -s stray {kept}")).tail, "");
+    assert_eq!(real.fixture.shell("git show --format=%s --name-only").tail, "Mine\n\na\n");
+}
+
+macro_rules! for_each_cli {
+    ($($module:ident $cli:ident: $($test:ident)*;)*) => {$(
+        mod $module {
+            for_each_cli!($cli: edits_and_runs a_reviewer_reads_and_cannot_write cannot_write_outside
+                a_resumed_call_counts_only_itself an_unknown_session_starts_afresh a_bad_login_ends_the_call
+                a_usage_limit_is_reported a_stalled_stream_goes_idle $($test)*);
+        }
+    )*};
+    ($cli:ident: $($test:ident)*) => {$(
+        #[test]
+        #[ignore = "needs a real CLI; run .ci/agents"]
+        fn $test() {
+            super::$test(super::Cli::$cli);
+        }
+    )*};
+}
+
+for_each_cli! {
+    real_claude Claude: follows_the_projects_instructions a_worktrees_settings_start_nothing
+        commands_get_caches_and_no_key with_superpowers_it_commits_and_no_more;
+    real_codex Codex: follows_the_projects_instructions a_worktrees_settings_start_nothing
+        commands_get_caches_and_no_key with_superpowers_it_commits_and_no_more;
+    real_gemini Gemini: ;
+}
