@@ -1,1 +1,3 @@
 //! One card from plan to reviewed branch.
+
+pub mod plan;
