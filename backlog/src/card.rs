@@ -53,9 +53,6 @@ pub struct Card {
     /// Answers and comments from people, oldest first.
     #[serde(skip_serializing_if = "is_default")]
     pub notes: Vec<String>,
-    /// A person has seen why the card was held, and asked for it to land.
-    #[serde(skip_serializing_if = "is_default")]
-    pub cleared: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub reverts: Option<CardId>,
     /// Where its run stands, such as "task 2/5, review, round 1".

@@ -19,7 +19,7 @@ pub struct Record {
 #[serde(default)]
 pub struct Line {
     /// Where the line was read, for errors.
-    #[serde(skip)]
+    #[serde(skip_serializing_if = "String::is_empty")]
     pub place: String,
     pub id: Option<CardId>,
     #[serde(flatten)]

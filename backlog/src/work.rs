@@ -34,15 +34,15 @@ pub struct Work {
     pub reviewed: Option<String>,
     /// Why a person must look before the card lands.
     pub holds: Vec<String>,
+    /// The commit that a person asked to have merged.
+    pub cleared: Option<String>,
     /// An agent moved the target, so the card's commits being there does not make it done.
     pub moved_target: bool,
     /// Minor findings, for the final review.
     pub deferred: Vec<Finding>,
     pub gates: Vec<Gate>,
     pub calls: Vec<Call>,
-    /// Refs that hold work which is not on the branch.
-    pub saved: Vec<String>,
-    /// The one of them that holds the uncommitted edits of an interrupted step.
+    /// The ref that holds the uncommitted edits of an interrupted step.
     pub interrupted: Option<String>,
     /// The conflict report of the latest landing.
     pub report: Vec<Conflict>,

@@ -27,6 +27,12 @@ impl Pattern {
         Ok(pattern)
     }
 
+    /// A pattern as people write it in configuration, where `/a` and `./a` both mean `a` at the root.
+    pub fn configured(text: &str) -> Result<Self, BadPattern> {
+        let path = prd_backlog::normalize_path(text.trim_start_matches('/'));
+        Pattern::parse(&path.map_err(|error| BadPattern(text.to_owned(), error.to_string()))?)
+    }
+
     pub fn literal(text: &str) -> Self {
         Pattern { text: text.trim_end_matches('/').to_owned(), glob: None }
     }

@@ -29,8 +29,14 @@ impl Conflicted {
                 (Some(2), _) if run('>') == width => part = None,
                 (Some(1), Some(hunk)) => hunk.base += line,
                 (Some(2), Some(hunk)) => hunk.sides[1] += line,
-                (Some(_), Some(hunk)) => (hunk.sides[0].push_str(line), number += 1).0,
-                _ => (parsed.merged[parsed.hunks.len()].push_str(line), number += 1).0,
+                (Some(_), Some(hunk)) => {
+ hunk.sides[0] += line;
+ number += 1;
+ }
+                _ => {
+ parsed.merged[parsed.hunks.len()] += line;
+ number += 1;
+ }
             }
         }
         parsed

@@ -69,7 +69,8 @@ impl Repo {
     /// It finds a merge, a squash and a rebase alike.
     pub fn landed_at(&self, tip: &str, base: &str, head: &str) -> Result<Option<String>> {
         let mut paths = self.changed_paths(base, head)?;
-        if paths.is_empty() || tip == base {
+        let theirs: std::collections::HashSet<String> = self.changed_paths(base, tip)?.into_iter().collect();
+        if paths.is_empty() || !(self.contains(tip, head) || paths.iter().all(|path| theirs.contains(path))) {
             return Ok(None);
         }
         paths.truncate(100);
@@ -80,7 +81,7 @@ impl Repo {
                 return Ok(Some(commit.clone()));
             }
         }
-        Ok(None)
+        Ok(self.contains(tip, head).then(|| tip.to_owned()))
     }
 }
 

@@ -130,6 +130,11 @@ impl Repo {
         commit == ancestor || self.merge_base(commit, ancestor).is_ok_and(|base| base == ancestor)
     }
 
+    /// Whether some branch holds the commit, so that it cannot be lost.
+    pub fn is_on_a_branch(&self, commit: &str) -> Result<bool> {
+        Ok(self.git().args(["rev-list", "--max-count=1", commit, "--not", "--branches"]).text()?.is_empty())
+    }
+
     pub fn merge_base(&self, a: &str, b: &str) -> Result<String> {
         let library = self.library()?;
         Ok(library.merge_base(id(&library, a)?, id(&library, b)?)?.to_string())

@@ -17,7 +17,8 @@ pub enum Advance {
 }
 
 impl Repo {
-    fn checkout_of(&self, branch: &str) -> Result<Option<PathBuf>> {
+    /// The worktree that has a branch checked out.
+    pub fn checkout_of(&self, branch: &str) -> Result<Option<PathBuf>> {
         Ok(self.checkouts()?.into_iter().find(|(_, name)| name == branch).map(|(path, _)| path))
     }
 

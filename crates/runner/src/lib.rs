@@ -1,1 +1,24 @@
-//! The event loop, the landing queue and the request handler.
+//! The one request handler, the ways to reach it, and the event loop of `prd run` with its landing queue.
+
+mod clean;
+mod client;
+mod error;
+mod handler;
+mod intake;
+mod landing;
+mod report;
+mod request;
+mod run;
+mod socket;
+mod stats;
+mod view;
+
+pub use clean::{Leftover, clean, leftovers};
+pub use client::Client;
+pub use error::{Error, Result};
+pub use intake::Intake;
+pub use report::Report;
+pub use request::{Action, Edit, Lists, Request, Response, Select};
+pub use run::{Handle, Notice, Options, Run, Summary, ready_agent};
+pub use stats::Stats;
+pub use view::{CardView, Forecast, RunView, Span, TaskView};

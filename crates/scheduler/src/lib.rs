@@ -2,9 +2,11 @@
 
 mod claims;
 mod forecast;
+mod landing_order;
 mod order;
 mod schedule;
 
 pub use claims::{Blocker, Why};
 pub use forecast::{Pace, forecast, simulate};
+pub use landing_order::landing_order;
 pub use schedule::{Decision, Phase, Schedule, Scheduler};

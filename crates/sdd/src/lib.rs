@@ -1,3 +1,21 @@
-//! One card from plan to reviewed branch.
+//! One card from plan to reviewed branch: plans, prompts, gates and the ledger.
 
+mod call;
+pub mod config;
+mod gates;
+mod job;
+mod ledger;
 pub mod plan;
+mod prompt;
+mod red;
+mod repair;
+mod reply;
+mod site;
+mod stage;
+mod workplace;
+
+pub use config::Config;
+pub use job::{Ending, Host, Job, planned_footprint};
+pub use reply::last_object;
+pub use site::{Site, Tested, log_file, marker};
+pub use workplace::{current_work, open_worktree, save_worktree};

@@ -1,0 +1,101 @@
+//! Reaches the request handler: through the run if one is up, and otherwise by opening the store for one request.
+
+use std::path::Path;
+use std::time::{Duration, Instant, SystemTime};
+
+use prd_backlog::{CardId, Record};
+use prd_git::Repo;
+use prd_sdd::Config;
+
+use crate::handler::{Handler, StoreLock};
+use crate::socket::{self, Sent};
+use crate::{CardView, Error, Request, Response, Result, Select};
+
+const PATIENCE: Duration = Duration::from_secs(60);
+
+#[derive(Clone)]
+pub struct Client {
+    pub repo: Repo,
+}
+
+pub(crate) enum Reached {
+    Run(Box<Response>),
+    /// With the request's id, if a run that has since ended may have seen it.
+    Store(StoreLock, Option<String>),
+}
+
+impl Client {
+    pub fn discover(dir: &Path) -> Result<Client> {
+        Ok(Client { repo: Repo::discover(dir)? })
+    }
+
+    pub fn config(&self) -> Result<Config> {
+        Ok(Config::load(&self.repo.checkout)?)
+    }
+
+    /// When anything that the board shows last changed. None while there is no backlog.
+    pub fn last_change(&self) -> Option<SystemTime> {
+        prd_backlog::revision_file(&self.repo.state_dir()).metadata().ok()?.modified().ok()
+    }
+
+    /// Whether this process was started, however indirectly, by one of this repository's runs.
+    pub fn is_agent(&self) -> bool {
+        prd_agent::inside(&prd_sdd::marker(&self.repo))
+    }
+
+    /// Holds no lock once it has returned.
+    pub fn request(&self, request: Request) -> Result<Response> {
+        if !request.is_open_to_agents() && self.is_agent() {
+            return Err(Error::new("only a person may do this, and this is an agent in a card's run").hint("an agent may add ideas with prd add"));
+        }
+        match self.reach(&request)? {
+            Reached::Run(response) => Ok(*response),
+            Reached::Store(lock, id) => Handler::open(self.repo.clone(), self.config()?, lock)?.handle(id.as_deref(), request),
+        }
+    }
+
+    pub fn show(&self, id: CardId) -> Result<(CardView, Record)> {
+        let mut response = self.request(Request::records(Select::One(id)))?;
+        Ok((response.cards.remove(0), response.records.remove(0)))
+    }
+
+    /// The lock is never waited for, since a run may take it meanwhile and keep it.
+    pub(crate) fn reach(&self, request: &Request) -> Result<Reached> {
+        let (id, started, mut lost) = (uuid::Uuid::now_v7().simple().to_string(), Instant::now(), false);
+        while started.elapsed() < PATIENCE {
+            match socket::send(&self.repo, &id, request)? {
+                Sent::Reply(response) => return Ok(Reached::Run(response)),
+                Sent::Lost => lost = true,
+                Sent::NoRun => {}
+            }
+            if let Some(lock) = StoreLock::try_take(&self.repo)? {
+                return Ok(Reached::Store(lock, lost.then_some(id)));
+            }
+            std::thread::sleep(Duration::from_millis(3));
+        }
+        let hint = "a run may be suspended, or out of reach in a sandbox or on another machine";
+        Err(Error::new("another prd holds the backlog, and does not answer").hint(hint))
+    }
+
+    /// Replaces a damaged store by its automatic export. Returns how many cards it holds.
+    pub fn restore(&self) -> Result<usize> {
+        let Reached::Store(_lock, _) = self.reach(&Request::read(Select::Nothing))? else {
+            return Err(Error::new("a run is using the backlog, so it is not damaged"));
+        };
+        match prd_backlog::Backlog::open(&self.repo.state_dir()) {
+            Ok(_) => Err(Error::new("the backlog is not damaged, so nothing was restored")),
+            Err(prd_backlog::Error::Damaged(_) | prd_backlog::Error::Io(_)) => Ok(prd_backlog::restore(&self.repo.state_dir())?),
+            Err(other) => Err(other.into()),
+        }
+    }
+
+    /// The card's work as a patch against the target that it builds on, uncommitted edits included.
+    pub fn diff(&self, record: &Record, options: &[&str]) -> Result<String> {
+        let Record { card, work, .. } = record;
+        let current = card.state.is_open().then(|| prd_sdd::current_work(&self.repo, card.id, work)).flatten();
+        match (&work.base, current.or(work.head.clone())) {
+            (Some(base), Some(head)) => Ok(self.repo.diff(base, &head, options, &[])?),
+            _ => Ok(String::new()),
+        }
+    }
+}

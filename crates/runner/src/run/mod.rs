@@ -1,0 +1,327 @@
+//! The single event loop of `prd run`. It owns the store; jobs, the landing queue and clients reach it by message.
+
+mod dispatch;
+mod worker;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::time::{Duration, Instant};
+
+use prd_agent::{Agent, Cancel};
+use prd_backlog::{CardId, Landing, State, now};
+use prd_git::{Owner, Repo};
+use prd_sdd::{Config, Site};
+
+use crate::client::Reached;
+use crate::handler::{Handler, Live};
+use crate::socket::Server;
+use crate::{Action, CardView, Client, Error, Request, Response, Result, RunView, Select};
+use worker::Worker;
+
+/// How long the first starts wait for history to be learned. Until it is, shared files are conflicts.
+const FIRST_LEARNING: Duration = Duration::from_millis(150);
+
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    pub jobs: Option<usize>,
+    /// Stay up when nothing more can move.
+    pub watch: bool,
+    /// Carry through only what was asked for this card, and start nothing else.
+    pub only: Option<CardId>,
+}
+
+/// A line for the user.
+#[derive(Clone, Debug)]
+pub struct Notice {
+    /// With its title.
+    pub card: Option<(CardId, String)>,
+    pub text: String,
+    /// A person is needed.
+    pub attention: bool,
+}
+
+pub struct Summary {
+    pub landed: usize,
+    pub spent: Option<f64>,
+    pub millis: u64,
+    pub interrupted: bool,
+    /// Why approved cards were not started.
+    pub pause: Option<String>,
+    /// The approved cards that have not landed.
+    pub left: Vec<CardView>,
+}
+
+type Message = Box<dyn FnOnce(&mut Run) -> Result<()> + Send>;
+
+/// The way into a run from another thread.
+#[derive(Clone)]
+pub struct Handle(Sender<Message>);
+
+impl Handle {
+    pub(crate) fn tell(&self, act: impl FnOnce(&mut Run) -> Result<()> + Send + 'static) {
+        _ = self.0.send(Box::new(act));
+    }
+
+    /// Waits for the result. There is none if the run has ended or failed.
+    pub(crate) fn ask<T: Send + 'static>(&self, act: impl FnOnce(&mut Run) -> Result<T> + Send + 'static) -> Option<T> {
+        let (reply, result) = mpsc::channel();
+        self.tell(move |run| act(run).map(|value| _ = reply.send(value)));
+        result.recv().ok()
+    }
+
+    /// Stops cleanly, so that every card resumes. The second time, agents get no grace.
+    pub fn interrupt(&self) {
+        self.tell(|run| {
+            let again = std::mem::replace(&mut run.interrupted, true);
+            run.say(if again { "stopping at once" } else { "stopping; the next run resumes each card" });
+            run.cancels().for_each(|cancel| if again { cancel.kill() } else { cancel.cancel() });
+            Ok(())
+        });
+    }
+}
+
+pub struct Run {
+    /// Declared first, so that the socket goes before the store's lock does.
+    _server: Server,
+    pub(crate) handler: Handler,
+    pub(crate) site: Arc<Site>,
+    agent: Result<Arc<Agent>>,
+    watch: bool,
+    only: Option<BTreeSet<CardId>>,
+    handle: Handle,
+    inbox: Receiver<Message>,
+    workers: BTreeMap<CardId, Worker>,
+    lander: Option<Cancel>,
+    learning: bool,
+    /// Something has happened that may let work start.
+    pub(crate) stale: bool,
+    interrupted: bool,
+    failure: Option<Error>,
+    /// The tip of the target that fails its tests, and their output.
+    broken: Option<(String, String)>,
+    /// When the usage limit resets, and its message.
+    limited: Option<(Instant, String)>,
+    /// When to look again at what only a person can move, and when to ask about pull requests.
+    recheck: Instant,
+    poll: Instant,
+    retry_parked: bool,
+    /// Replies that wait until their cards' agents have ended.
+    replies: Vec<(Sender<Result<Response>>, Response)>,
+    pub(crate) landed: usize,
+}
+
+/// The agent, once it is known to be able to start.
+pub fn ready_agent(repo: &Repo, config: &Config) -> Result<Agent> {
+    let missing = || Error::new("no coding agent is on PATH").hint("install Claude Code or Codex, or set [agent] in prd.toml; prd demo needs none");
+    let agent = config.agent(&repo.checkout).ok_or_else(missing)?;
+    // Under a launcher the agent runs somewhere else, where nothing can be checked from here.
+    if config.launcher.is_empty() {
+        agent.check().map_err(Error::new)?;
+        if config.sandbox.tests.unwrap_or(agent.sandboxed()) {
+            prd_agent::check_confinement().map_err(Error::new)?;
+        }
+    }
+    Ok(agent)
+}
+
+impl Run {
+    /// Checks the repository, takes the store, and puts right what a killed run left.
+    pub fn start(client: &Client, options: Options) -> Result<Run> {
+        let (repo, config) = (client.repo.clone(), client.config()?);
+        let lock = match client.reach(&Request::read(Select::Nothing))? {
+            Reached::Store(lock, _) => lock,
+            Reached::Run(response) => {
+                let RunView { pid, checkout, .. } = response.run.unwrap_or_default();
+                return Err(Error::new(format!("a run is up already: process {pid}, in {checkout}")).hint("to watch it, run prd board"));
+            }
+        };
+        repo.check_git()?;
+        let target = repo.target(config.target.as_deref())?;
+        repo.check_identity()?;
+        let agent = ready_agent(&repo, &config).map(Arc::new);
+        if let (Err(error), None) = (&agent, options.only) {
+            return Err(error.clone());
+        }
+        let site = Arc::new(Site::new(repo.clone(), config.clone(), config.agent(&repo.checkout).as_ref(), "run")?);
+        site.reap();
+        repo.wait_for_git()?;
+        let jobs = options.jobs.unwrap_or(config.jobs());
+        let mut handler = Handler::open(repo.clone(), config, lock)?;
+        recover(&mut handler)?;
+        let checkout = repo.checkout.display().to_string();
+        let view = RunView { pid: std::process::id(), checkout, target, started: now(), jobs, ..RunView::default() };
+        handler.live = Some(Live { view, ..Live::default() });
+
+        let (sender, inbox) = mpsc::channel();
+        let (handle, door) = (Handle(sender.clone()), Handle(sender));
+        let server = Server::start(&repo, move |id, request| {
+            let (reply, response) = mpsc::channel();
+            door.tell(move |run| run.answer(&id, request, reply));
+            response.recv().ok()
+        })?;
+        Ok(Run {
+            _server: server,
+            handler,
+            site,
+            agent,
+            watch: options.watch,
+            only: options.only.map(|id| BTreeSet::from([id])),
+            handle,
+            inbox,
+            workers: BTreeMap::new(),
+            lander: None,
+            learning: false,
+            stale: true,
+            interrupted: false,
+            failure: None,
+            broken: None,
+            limited: None,
+            recheck: Instant::now(),
+            poll: Instant::now(),
+            retry_parked: true,
+            replies: Vec::new(),
+            landed: 0,
+        })
+    }
+
+    pub fn handle(&self) -> Handle {
+        self.handle.clone()
+    }
+
+    /// Runs until nothing more can move, or until it is interrupted.
+    pub fn serve(mut self, show: &mut dyn FnMut(&Notice)) -> Result<Summary> {
+        self.learn();
+        let ready = Instant::now() + FIRST_LEARNING;
+        while self.learning && Instant::now() < ready {
+            self.receive(Some(ready));
+        }
+        loop {
+            if let Err(error) = self.dispatch() {
+                self.fail(error);
+            }
+            for notice in std::mem::take(&mut self.live().notices) {
+                show(&notice);
+                if notice.attention {
+                    let (site, text) = (Arc::clone(&self.site), notice.text);
+                    std::thread::spawn(move || site.notify(notice.card.map(|(id, _)| id), &text));
+                }
+            }
+            let idle = self.workers.is_empty() && self.lander.is_none() && !self.stale;
+            if idle && (self.is_stopping() || !(self.watch || self.limited.is_some() || self.live().paused)) {
+                return self.finish();
+            }
+            self.receive(if self.stale { Some(Instant::now()) } else { self.next_timer() });
+        }
+    }
+
+    /// Waits for a message, and takes all that have come by then.
+    fn receive(&mut self, deadline: Option<Instant>) {
+        let first = match deadline {
+            Some(deadline) => self.inbox.recv_timeout(deadline.saturating_duration_since(Instant::now())).ok(),
+            None => self.inbox.recv().ok(),
+        };
+        for message in first.into_iter().chain(self.inbox.try_iter().collect::<Vec<_>>()) {
+            if let Err(error) = message(self) {
+                self.fail(error);
+            }
+        }
+    }
+
+    fn answer(&mut self, id: &str, request: Request, reply: Sender<Result<Response>>) -> Result<()> {
+        let ends_agents = matches!(request, Request::Act { action: Action::Stop | Action::Drop, .. });
+        let asks_for_work = matches!(request, Request::Act { action: Action::Merge | Action::Revert | Action::Plan, .. });
+        if matches!(request, Request::Act { action: Action::Retry(_) | Action::Merge, .. } | Request::Pause(false)) {
+            self.site.forget_failures();
+            (self.broken, self.limited) = (None, self.limited.take().filter(|_| !matches!(request, Request::Pause(_))));
+        }
+        self.stale |= !request.only_reads();
+        let response = self.handler.handle(Some(id), request);
+        if let (Some(only), Ok(response), true) = (&mut self.only, &response, asks_for_work) {
+            only.extend(response.cards.iter().map(|card| card.id));
+        }
+        match response {
+            Ok(response) if ends_agents => self.replies.push((reply, response)),
+            Err(error) if error.fatal => {
+ _ = reply.send(Err(error.clone()));
+ return Err(error);
+ }
+            response => _ = reply.send(response),
+        }
+        Ok(())
+    }
+
+    fn finish(mut self) -> Result<Summary> {
+        if self.only.is_none() && !self.interrupted {
+            let ended = self.failure.as_ref().map_or(format!("the run ended; {} landed", self.landed), Error::to_string);
+            self.site.notify(None, &ended);
+        }
+        if let Some(error) = self.failure.take() {
+            return Err(error);
+        }
+        if let Some((_, output)) = self.broken.take().filter(|_| !self.interrupted) {
+            let message = format!("{} fails its tests, so no agent was started on it. {output}", self.live().view.target);
+            return Err(Error::new(message).hint("mend it, or add a card for that: prd add \"Mend the tests\" --fixes-tests --ready"));
+        }
+        let mut left = self.handler.handle(None, Request::read(Select::Open))?.cards;
+        left.retain(|card| card.status != prd_backlog::Status::Idea && self.is_in_scope(card.id));
+        let RunView { started, spent, pause, .. } = self.live().view.clone();
+        Ok(Summary { landed: self.landed, spent, millis: now() - started, interrupted: self.interrupted, pause, left })
+    }
+
+    pub(crate) fn live(&mut self) -> &mut Live {
+        self.handler.live.as_mut().expect("a run sets it when it starts")
+    }
+
+    pub(crate) fn say(&mut self, text: impl Into<String>) {
+        self.live().notices.push(Notice { card: None, text: text.into(), attention: false });
+    }
+
+    /// Lets boards know that something has changed which the store does not hold.
+    fn touch(&self) {
+        let file = std::fs::File::options().append(true).create(true).open(prd_backlog::revision_file(&self.site.repo.state_dir()));
+        _ = file.and_then(|file| file.set_modified(std::time::SystemTime::now()));
+    }
+
+    pub(crate) fn fail(&mut self, error: Error) {
+        self.failure.get_or_insert(error);
+        self.cancels().for_each(Cancel::cancel);
+    }
+
+    fn cancels(&self) -> impl Iterator<Item = &Cancel> {
+        self.workers.values().map(|worker| &worker.cancel).chain(&self.lander)
+    }
+
+    fn is_stopping(&self) -> bool {
+        self.interrupted || self.failure.is_some()
+    }
+
+    fn is_in_scope(&self, id: CardId) -> bool {
+        self.only.as_ref().is_none_or(|only| only.contains(&id))
+    }
+}
+
+impl Drop for Run {
+    fn drop(&mut self) {
+        self.cancels().for_each(Cancel::kill);
+        self.touch();
+    }
+}
+
+/// Cards that held a job keep their state, and get a job first. What needs settling is a landing that was cut off,
+/// and worktrees whose cards have since been stopped or dropped.
+fn recover(handler: &mut Handler) -> Result<()> {
+    handler.settle()?;
+    let cut_off = handler.backlog.cards().filter(|card| matches!(card.state, State::Landing(Landing::Committing { .. })));
+    let requeued = cut_off.map(|card| handler.moved(card.id, State::Landing(Landing::Queued), None, "queued again after a crash"));
+    handler.apply(requeued.collect::<Result<_>>()?, None)?;
+    for worktree in handler.repo.worktrees() {
+        if let Owner::Card(id) = worktree.owner()
+            && handler.backlog.card(id).is_ok_and(|card| matches!(card.state, State::Dropped | State::Done { .. }))
+        {
+            prd_sdd::save_worktree(&handler.repo, &worktree, id)?;
+            handler.repo.take_worktree(Owner::Card(id))?.0.release()?;
+        }
+    }
+    Ok(())
+}

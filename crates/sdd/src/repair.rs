@@ -1,0 +1,73 @@
+//! What is particular to a repair: taking in the target, and judging a resolver's work.
+
+use prd_backlog::text::some;
+use prd_backlog::{Finding, Phase, Unit, Verdict};
+use prd_git::{Worktree, dropped_work};
+
+use crate::{Ending, Job};
+
+impl Job<'_> {
+    /// Merges the target as it is now, which may be newer than the one that asked for the repair.
+    pub(crate) fn begin_repair(&mut self, worktree: &mut Worktree) -> Result<Option<String>, Ending> {
+        let tip = self.repo().tip(self.target())?;
+        let clean = self.take_in(worktree, &tip)?;
+        let resolving = matches!(self.stage().unit, Unit::Resolve(_));
+        let stage = self.stage_mut();
+        stage.base = worktree.head()?;
+        if !clean {
+            (stage.unit, stage.findings) = (Unit::Resolve(tip.clone()), Vec::new());
+            worktree.start_merge(&tip)?;
+        } else if resolving {
+            self.work.stage = None;
+        }
+        Ok(None)
+    }
+
+    /// Judges a resolution before it is committed. Findings send it back to the resolver, who finds the markers again.
+    pub(crate) fn check_resolution(&mut self, worktree: &Worktree) -> Result<Option<Vec<Finding>>, Ending> {
+        let (base, head) = (self.stage().base.clone(), worktree.head()?);
+        let Unit::Resolve(tip) = self.stage().unit.clone() else { return Ok(None) };
+        if self.work.head.as_ref().is_some_and(|judged| self.repo().contains(judged, &tip)) {
+            return Ok(None);
+        }
+        let (repo, resolved) = (&self.site.repo, worktree.snapshot()?);
+        let merge = repo.merge(&base, &tip)?;
+        let (mut marked, mut dropped, mut whole) = (Vec::new(), Vec::new(), Vec::new());
+        for (path, _) in &merge.conflicts {
+            let text = repo.text_at(&resolved, path)?;
+            let markers = |text: &str| text.lines().filter(|l| l.starts_with("<<<<<<< ") || l.starts_with(">>>>>>> ")).count();
+            if markers(&text) > markers(&repo.text_at(&base, path)?).max(markers(&repo.text_at(&tip, path)?)) {
+                marked.push(path);
+                continue;
+            }
+            match dropped_work(&repo.text_at(&merge.tree, path)?, &base, &text) {
+                Some(lines) => dropped.extend(lines.iter().map(|line| format!("{path}:{line}"))),
+                None => whole.push(path),
+            }
+        }
+        let abandoned = !worktree.is_merging() && !repo.contains(&head, &tip);
+        let problem = if abandoned || (!marked.is_empty() && marked.len() == merge.conflicts.len()) {
+            None
+        } else if !marked.is_empty() {
+            Some(format!("Conflict markers were left in {}.", some(marked, 10)))
+        } else if !dropped.is_empty() && !self.stage().warned {
+            self.stage_mut().warned = true;
+            Some(format!("The resolution kept only one side at {}, which drops the other's work.", some(dropped, 10)))
+        } else {
+            let dropped = (!dropped.is_empty()).then(|| format!("the resolver kept only one side at {}", some(dropped, 5)));
+            let whole = (!whole.is_empty()).then(|| format!("the resolver had to choose one side for {}", some(whole, 5)));
+            let holds: Vec<String> = dropped.into_iter().chain(whole).collect();
+            self.record("resolution", if holds.is_empty() { Verdict::Passed } else { Verdict::Warned }, &holds.join("\n"));
+            self.stage_mut().concerns.extend(holds.clone());
+            self.work.holds.extend(holds);
+            return Ok(None);
+        };
+        self.record("resolution", Verdict::Failed, problem.as_deref().unwrap_or("The conflicts are still there."));
+        repo.save(self.card.id, &resolved)?;
+        worktree.discard()?;
+        worktree.switch(self.work.branch.as_deref(), &base)?;
+        worktree.start_merge(&tip)?;
+        self.stage_mut().phase = Phase::Write;
+        problem.map(|text| Some(vec![Finding::important(text)])).ok_or(Ending::blocked("the resolver left the conflicts as they were"))
+    }
+}

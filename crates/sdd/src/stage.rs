@@ -1,0 +1,167 @@
+//! The loop that every piece of work goes through: write, commit, check, review, and back to write for a fix round.
+
+use prd_backlog::text::{headline, short, tail};
+use prd_backlog::{Finding, Gate, Phase, Role, Severity, Stage, TaskDone, Unit, Verdict};
+use prd_git::Worktree;
+
+use crate::reply::{self, Review};
+use crate::workplace::merging;
+use crate::{Ending, Job, ledger};
+
+const ROUNDS: u32 = 5;
+/// From this round on, a fresh implementer on the stronger model takes over.
+pub(crate) const FRESH_ROUND: u32 = 4;
+/// A repair gets three tries in all.
+const REPAIR_ROUNDS: u32 = 2;
+const EVIDENCE: usize = 4000;
+
+impl Job<'_> {
+    pub(crate) fn stage(&self) -> &Stage {
+        self.work.stage.as_ref().expect("steps are taken only within a stage")
+    }
+
+    pub(crate) fn stage_mut(&mut self) -> &mut Stage {
+        self.work.stage.as_mut().expect("steps are taken only within a stage")
+    }
+
+    pub(crate) fn is_repair(&self) -> bool {
+        matches!(self.stage().unit, Unit::Resolve(_) | Unit::Fix(_))
+    }
+
+    /// Takes the stage's next step, and records it.
+    pub(crate) fn step(&mut self, worktree: &mut Worktree) -> Result<(), Ending> {
+        let event = match self.stage().phase {
+            _ if self.stage().base.is_empty() => self.begin_repair(worktree)?,
+            Phase::Write => self.write(worktree)?,
+            Phase::Commit => self.commit_step(worktree)?,
+            Phase::Check => match self.check(worktree)? {
+                findings if findings.is_empty() => self.go_to(Phase::Review),
+                findings => self.send_back(findings)?,
+            },
+            Phase::Review => self.review(worktree)?,
+        };
+        self.save(event)
+    }
+
+    fn go_to(&mut self, phase: Phase) -> Option<String> {
+        self.stage_mut().phase = phase;
+        None
+    }
+
+    pub(crate) fn record(&mut self, name: &str, verdict: Verdict, evidence: &str) {
+        let (stage, commit) = (self.stage(), self.work.head.clone().unwrap_or_default());
+        let (name, unit, round) = (name.to_owned(), stage.unit.to_string(), stage.round);
+        let evidence = match evidence.split_once('\n') {
+            Some((first, rest)) => format!("{first}\n{}", tail(rest, EVIDENCE)),
+            None => tail(evidence, EVIDENCE).to_owned(),
+        };
+        self.work.gates.push(Gate { name, unit, round, commit, verdict, evidence });
+    }
+
+    fn write(&mut self, worktree: &Worktree) -> Result<Option<String>, Ending> {
+        let role = match self.stage().round {
+            _ if merging(self.repo(), &self.work, &worktree.head()?).is_some() => Role::Resolve,
+            0 if !self.is_repair() => Role::Implement,
+            _ => Role::Fix,
+        };
+        let prompt = self.write_prompt(role)?;
+        let done = self.ask(worktree, role, &prompt, reply::done)?;
+        self.host.propose(done.ideas);
+        let stage = self.stage_mut();
+        stage.summary = done.summary;
+        stage.concerns = done.concerns.into_iter().map(|text| format!("The implementer has doubts: {text}")).collect();
+        Ok(self.go_to(Phase::Commit))
+    }
+
+    /// Commits all uncommitted work. Returns the output of a hook that rejects it.
+    pub(crate) fn commit(&mut self, worktree: &Worktree, message: &str) -> Result<Option<String>, Ending> {
+        if worktree.stage(self.work.head.as_deref().unwrap_or_default())? {
+            let mut place = self.site.place(worktree, Some(self.card.id));
+            place.launcher.clear();
+            place.env.extend(worktree.commit_env(message)?);
+            let ran = self.site.shell(Worktree::COMMIT, &place, false, self.cancel)?;
+            if !ran.passed {
+                return Ok(Some(format!("git refused the commit, most likely through a hook:\n{}", ran.tail)));
+            }
+        }
+        let head = worktree.head()?;
+        let base = self.repo().merge_base(&head, &self.repo().tip(self.target())?)?;
+        self.observe(&base, &head)?;
+        (self.work.base, self.work.head) = (Some(base), Some(head));
+        Ok(None)
+    }
+
+    fn commit_step(&mut self, worktree: &Worktree) -> Result<Option<String>, Ending> {
+        if let Some(findings) = self.check_resolution(worktree)? {
+            return self.send_back(findings);
+        }
+        let before = self.work.head.clone().unwrap_or_default();
+        if let Some(rejected) = self.commit(worktree, &self.commit_message())? {
+            self.record("commit", Verdict::Failed, &rejected);
+            return self.send_back(vec![Finding::important(rejected)]);
+        }
+        if self.is_repair() && worktree.head()? == before {
+            self.go_to(Phase::Write);
+            return Err(Ending::blocked("the repair changed nothing"));
+        }
+        Ok(self.go_to(Phase::Check))
+    }
+
+    fn commit_message(&self) -> String {
+        let (stage, card) = (self.stage(), &self.card);
+        let subject = match (&stage.unit, self.tasks()) {
+            (Unit::Resolve(tip), _) if stage.round == 0 => format!("Merge {} at {} into card {}", self.target(), short(tip), card.id),
+            (Unit::Fix(_), _) => format!("Fit card {} to {}", card.id, self.target()),
+            _ if stage.round > 0 => format!("Mend the findings of round {}", stage.round),
+            (Unit::Task(number), Some(plan)) if plan.tasks.len() > 1 => plan.tasks[number - 1].title.clone(),
+            _ => card.spec.title.clone(),
+        };
+        format!("{}\n\n{}\n\nCard: {}", headline(&subject, 100), tail(stage.summary.trim(), EVIDENCE), card.id)
+    }
+
+    fn review(&mut self, worktree: &Worktree) -> Result<Option<String>, Ending> {
+        let prompt = self.review_prompt(worktree)?;
+        let Review { passed, findings } = self.ask(worktree, Role::Review, &prompt, reply::review)?;
+        let concerns = self.stage().concerns.iter().map(|concern| format!("put before the reviewer: {concern}"));
+        let evidence: Vec<String> = findings.iter().map(Finding::to_string).chain(concerns).collect();
+        self.record("review", if passed { Verdict::Passed } else { Verdict::Failed }, &evidence.join("\n"));
+        let (minor, open): (Vec<_>, Vec<_>) = findings.into_iter().partition(|found| found.severity == Severity::Minor);
+        let head = worktree.head()?;
+        let lines = ledger::review_lines(self.stage(), &head, &minor, &open);
+        ledger::append(worktree, self.card.id, &mut self.work, &lines)?;
+        self.work.deferred.extend(minor);
+        if !passed {
+            let stage = self.stage_mut();
+            (stage.seen, stage.open) = (Some(head), open.clone());
+            return self.send_back(open);
+        }
+        let Stage { unit, base, round, summary, .. } = self.work.stage.take().unwrap_or_default();
+        let last = match unit {
+            Unit::Task(_) => {
+                self.work.tasks.push(TaskDone { base, head: head.clone(), rounds: round, summary });
+                self.work.plan.is_none()
+            }
+            Unit::Final => true,
+            // A repair between two tasks is followed by the next task.
+            Unit::Resolve(_) | Unit::Fix(_) => self.work.reviewed.is_some(),
+        };
+        self.work.reviewed = last.then_some(head);
+        Ok(Some(format!("{unit} passed review")))
+    }
+
+    /// Opens the next fix round, or asks for a person after the last.
+    fn send_back(&mut self, findings: Vec<Finding>) -> Result<Option<String>, Ending> {
+        let rounds = if self.is_repair() { REPAIR_ROUNDS } else { ROUNDS };
+        let first = findings.first().map_or(String::new(), |finding| headline(&finding.text, 200));
+        let stage = self.stage_mut();
+        (stage.findings, stage.phase) = (findings, Phase::Write);
+        if stage.round >= rounds {
+            return Err(Ending::blocked(format!("{} still fails after {rounds} fix rounds: {first}", stage.unit)));
+        }
+        stage.round += 1;
+        if stage.round >= FRESH_ROUND {
+            stage.session = None;
+        }
+        Ok(Some(format!("{} goes to fix round {}: {first}", stage.unit, stage.round)))
+    }
+}
