@@ -21,7 +21,7 @@ impl Cancel {
         self.set(false);
     }
 
-    /// Sends KILL at once, also during the grace.
+    /// Sends KILL at once, also during the grace. A launcher still gets TERM first.
     pub fn kill(&self) {
         self.set(true);
     }

@@ -1,5 +1,6 @@
 //! Codex, driven through `codex exec --json`. It reports tokens but no cost, and its errors only as text.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::process::Command;
 
@@ -8,10 +9,11 @@ use jiff::{ToSpan, ZonedDateTime};
 use serde_json::{Value, json};
 
 use crate::call::Attempt;
-use crate::sandbox::{self, real};
+use crate::placeholders::Sweep;
+use crate::sandbox::{self, Access, real};
 use crate::session::Report;
 use crate::supervisor::{Input, Link};
-use crate::{Failure, Kind, Outcome};
+use crate::{Failure, Kind, Outcome, instructions};
 
 const SETTINGS: &[&str] = &[
     "approval_policy=\"never\"",
@@ -19,10 +21,7 @@ const SETTINGS: &[&str] = &[
     "allow_login_shell=false",
     // Hides keys and tokens from commands.
     "shell_environment_policy.ignore_default_excludes=false",
-    // Without this even loopback is denied.
-    "sandbox_workspace_write.network_access=true",
-    // The repository itself may be under /tmp.
-    "sandbox_workspace_write.exclude_slash_tmp=true",
+    "default_permissions=\"prd\"",
     "features.hooks=false",
     "features.unbounded_connection_retries=false",
 ];
@@ -35,6 +34,7 @@ pub(crate) fn call(attempt: &Attempt) -> Outcome {
         Ok(scratch) => scratch,
         Err(failure) => return failure.into(),
     };
+    let _placeholders = Sweep::new(&attempt.place.dir);
     let (mut report, mut message) = (Report::default(), String::new());
     let exit = attempt.run(command(attempt, scratch.path()), Input::Prompt(&attempt.call.prompt), &mut |line, link| {
         match serde_json::from_str(line) {
@@ -47,27 +47,21 @@ pub(crate) fn call(attempt: &Attempt) -> Outcome {
 
 fn command(attempt: &Attempt, scratch: &Path) -> Command {
     let Attempt { call, place, .. } = attempt;
-    let mut writable = sandbox::writable(place);
     let mut settings: Vec<String> = SETTINGS.iter().map(|setting| setting.to_string()).collect();
-    if call.superpowers {
-        writable.extend(sandbox::for_commits(place));
-    } else {
+    if !call.superpowers {
         settings.extend(WITHOUT_SUPERPOWERS.iter().map(|setting| setting.to_string()));
     }
-    let writable: Vec<_> = writable.iter().map(|path| path.to_string_lossy()).collect();
-    settings.push(format!("sandbox_workspace_write.writable_roots={}", json!(writable)));
+    settings.push(permissions(attempt, scratch));
+    let project = instructions::read(&place.dir, &["AGENTS.md"]);
+    if !project.is_empty() {
+        settings.push(format!("developer_instructions={}", json!(project)));
+    }
     // A trusted worktree's `.codex/config.toml` could start programs outside the sandbox.
     settings.push(format!("projects={{{}={{trust_level=\"untrusted\"}}}}", json!(real(&place.dir).to_string_lossy())));
 
     let mut command = attempt.command();
     // A command that one of the user's rules allows would run outside the sandbox.
-    command.args([
-        "exec",
-        "--json",
-        "--ignore-rules",
-        "-s",
-        if call.read_only { "read-only" } else { "workspace-write" },
-    ]);
+    command.args(["exec", "--json", "--ignore-rules"]);
     command.arg("-C").arg(&place.dir).args(settings.iter().flat_map(|setting| ["-c", setting]));
     command.args(call.model.iter().map(|model| format!("--model={model}")));
     if let Some(session) = attempt.resume {
@@ -76,6 +70,21 @@ fn command(attempt: &Attempt, scratch: &Path) -> Command {
     command.arg("-").env("TMPDIR", scratch);
     sandbox::redirect_caches(&mut command, place);
     command
+}
+
+/// A profile, unlike `--sandbox`, can keep a path read-only inside a writable folder. The most specific path wins.
+fn permissions(attempt: &Attempt, scratch: &Path) -> String {
+    let Access { mut writable, kept } = Access::of(attempt.call, attempt.place);
+    // Its sandbox fails to start with a single writable file.
+    writable.retain(|path| path.is_dir());
+    let mut rules = BTreeMap::from([("/".into(), "read"), (scratch.to_owned(), "write")]);
+    for (paths, access) in [(writable, "write"), (kept, "read"), (sandbox::logins(attempt.place), "deny")] {
+        rules.extend(paths.into_iter().map(|path| (path, access)));
+    }
+    let rules: Vec<_> =
+        rules.iter().map(|(path, access)| format!("{}={access:?}", json!(path.to_string_lossy()))).collect();
+    // Without the network even loopback is denied.
+    format!("permissions.prd={{filesystem={{{}}},network={{enabled=true}}}}", rules.join(","))
 }
 
 fn read(event: &Value, report: &mut Report, message: &mut String, link: &mut Link, attempt: &Attempt) {

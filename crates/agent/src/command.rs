@@ -1,12 +1,15 @@
 //! The `command` agent: any program that reads a prompt and prints a reply.
 
 use crate::call::Attempt;
-use crate::output::{LINE_LIMIT, Tail};
+use crate::output::Tail;
 use crate::supervisor::Input;
 use crate::{Outcome, Usage};
 
+/// How much of the end of stdout is kept as the reply.
+const REPLY_LIMIT: usize = 512 << 10;
+
 pub(crate) fn call(attempt: &Attempt) -> Outcome {
-    let mut stdout = Tail::new(LINE_LIMIT);
+    let mut stdout = Tail::new(REPLY_LIMIT);
     let exit = attempt.run(attempt.command(), Input::Prompt(&attempt.call.prompt), &mut |line, link| {
         link.log.write(line);
         stdout.push(line);

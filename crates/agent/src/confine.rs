@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 
 use tempfile::TempDir;
 
-use crate::sandbox::{self, MODEL_KEYS, real};
+use crate::sandbox::{self, Access, MODEL_KEYS, real};
 use crate::{Failure, Place};
 
 const MACOS: bool = cfg!(target_os = "macos");
@@ -38,12 +38,7 @@ pub fn check_confinement() -> Result<(), String> {
 
 /// The command that runs `program` confined, and any temporary folder that must outlive it.
 pub(crate) fn confine(place: &Place, program: &str) -> Result<(Command, Option<TempDir>), Failure> {
-    let dir = real(&place.dir);
-    let mut writable = sandbox::writable(place);
-    writable.push(dir.clone());
-    // Whoever can write `.git` can point git at a configuration that runs commands.
-    let kept: Vec<PathBuf> =
-        [&place.sandbox.git_dir, &dir.join(".git")].iter().filter_map(|path| path.canonicalize().ok()).collect();
+    let Access { mut writable, kept } = Access::ordinary(place);
     let scratch = MACOS.then(|| sandbox::scratch(place)).transpose()?;
     let temporary = scratch.as_ref().map_or(Path::new("/tmp"), TempDir::path);
     let mut words = if MACOS {

@@ -1,15 +1,15 @@
-//! What a sandboxed agent or a confined command may write besides its worktree.
+//! What a sandboxed agent or a confined command may write.
 //!
 //! Most package caches hold programs that the user later runs, or files hard-linked into other projects. So sandboxed
 //! children get caches of their own, in one folder. Cargo has no setting for its cache alone, and shares the user's.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::process::Command;
 
 use tempfile::TempDir;
 
-use crate::{Failure, Place};
+use crate::{Call, Failure, Place};
 
 /// The variable that moves each tool's cache, and its subfolder.
 const CACHES: &[(&str, &str)] = &[
@@ -51,8 +51,53 @@ pub struct Sandbox {
     pub git_dir: PathBuf,
 }
 
-/// The paths outside the worktree that a child may write. All exist, since only those can be mounted.
-pub(crate) fn writable(place: &Place) -> Vec<PathBuf> {
+/// What a child may write. All the paths exist, since only those can be mounted.
+pub(crate) struct Access {
+    pub writable: Vec<PathBuf>,
+    /// Read-only even inside a writable folder.
+    pub kept: Vec<PathBuf>,
+}
+
+impl Access {
+    /// The worktree, the caches and the user's additions.
+    pub fn ordinary(place: &Place) -> Access {
+        let mut writable = outside_worktree(place);
+        writable.push(real(&place.dir));
+        // Whoever can write `.git` can point git at a configuration that runs commands.
+        Access { writable, kept: existing([place.sandbox.git_dir.clone(), place.dir.join(".git")]) }
+    }
+
+    pub fn of(call: &Call, place: &Place) -> Access {
+        let mut access = Access::ordinary(place);
+        if call.read_only {
+            access.kept.extend(access.writable.pop());
+        } else if call.superpowers
+            && let Some(own) = own_git_dir(place)
+        {
+            let git_dir = &place.sandbox.git_dir;
+            let shared = ["objects", "refs", "logs", "reftable"].map(|name| git_dir.join(name));
+            access.writable.extend(existing(shared.into_iter().chain([own.clone()])));
+            // An empty one means nothing to git, and can be kept read-only.
+            let _ = fs::File::create_new(own.join("config.worktree"));
+            let kept = ["prd", "hooks", "config", "info"].map(|name| git_dir.join(name));
+            let pointers = ["commondir", "gitdir", "config.worktree"].map(|name| own.join(name));
+            access.kept = existing(kept.into_iter().chain(pointers).chain([place.dir.join(".git")]));
+        }
+        access
+    }
+}
+
+/// Where git keeps the index and HEAD of a linked worktree.
+fn own_git_dir(place: &Place) -> Option<PathBuf> {
+    let link = fs::read_to_string(place.dir.join(".git")).ok()?;
+    Some(place.sandbox.git_dir.join("worktrees").join(Path::new(link.trim_end()).file_name()?))
+}
+
+fn existing(paths: impl IntoIterator<Item = PathBuf>) -> Vec<PathBuf> {
+    paths.into_iter().filter_map(|path| path.canonicalize().ok()).collect()
+}
+
+fn outside_worktree(place: &Place) -> Vec<PathBuf> {
     let mut folders: Vec<PathBuf> = own_folder(place, "packages").into_iter().collect();
     let mut files = Vec::new();
     if let Some(cargo) = place.folder("CARGO_HOME", ".cargo").filter(|cargo| cargo.is_dir()) {
@@ -66,16 +111,12 @@ pub(crate) fn writable(place: &Place) -> Vec<PathBuf> {
             _ => place.dir.join(path),
         });
     }
+    // The agent decides what is in the worktree, so it could turn a path there into a link to anywhere.
+    folders.retain(|path| !path.starts_with(&place.dir) || path.components().any(|part| part == Component::ParentDir));
     // What can't be made is left out, and the tool that needs it says so.
     folders.iter().for_each(|folder| drop(fs::create_dir_all(folder)));
     files.iter().for_each(|file| drop(fs::File::create_new(file)));
-    // The agent decides what is in the worktree, so a path there could be made a link to anywhere.
-    let outside = folders.iter().chain(&files).filter(|path| !path.starts_with(&place.dir) || climbs(path));
-    outside.filter_map(|path| path.canonicalize().ok()).collect()
-}
-
-fn climbs(path: &Path) -> bool {
-    path.components().any(|part| part == std::path::Component::ParentDir)
+    existing(folders.into_iter().chain(files))
 }
 
 /// Points package managers at the writable caches.
@@ -97,7 +138,7 @@ pub(crate) fn scratch(place: &Place) -> Result<TempDir, Failure> {
 pub(crate) fn logins(place: &Place) -> Vec<PathBuf> {
     let claude = place.folder("CLAUDE_CONFIG_DIR", ".claude").map(|folder| folder.join(".credentials.json"));
     let codex = place.folder("CODEX_HOME", ".codex").map(|folder| folder.join("auth.json"));
-    [claude, codex].into_iter().flatten().filter_map(|file| file.canonicalize().ok()).collect()
+    existing([claude, codex].into_iter().flatten())
 }
 
 /// `path` without symbolic links, as sandboxes compare it.
@@ -107,13 +148,4 @@ pub(crate) fn real(path: &Path) -> PathBuf {
 
 fn own_folder(place: &Place, name: &str) -> Option<PathBuf> {
     Some(place.folder("XDG_CACHE_HOME", ".cache")?.join("prd").join(name))
-}
-
-/// The parts of the git directory that a commit in the worktree writes.
-pub(crate) fn for_commits(place: &Place) -> Vec<PathBuf> {
-    let git_dir = &place.sandbox.git_dir;
-    let shared = ["objects", "refs", "logs", "reftable"].map(|name| git_dir.join(name));
-    let link = fs::read_to_string(place.dir.join(".git")).unwrap_or_default();
-    let own = Path::new(link.trim_end()).file_name().map(|name| git_dir.join("worktrees").join(name));
-    shared.into_iter().chain(own).filter_map(|path| path.canonicalize().ok()).collect()
 }

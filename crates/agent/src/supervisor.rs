@@ -95,7 +95,8 @@ pub(crate) fn supervise(
         .map_err(|error| Failure::Spawn(format!("{program} in {}: {error}", place.dir.display())))?;
     cancel.subscribe(&running.bell);
     let watched = running.watch(cancel, idle, total);
-    let status = running.end(cancel);
+    // A launcher always gets its grace: killed outright, it would leave its job running elsewhere.
+    let status = running.end(&|| cancel.is_killed() && place.launcher.is_empty());
     if let Err(failure) = &watched {
         running.link.log.write(&format!("[{failure}]"));
     }
@@ -180,12 +181,12 @@ impl<'a> Running<'a> {
     }
 
     /// Ends whatever still runs, and reads what it wrote.
-    fn end(&mut self, cancel: &Cancel) -> Option<ExitStatus> {
+    fn end(&mut self, hurry: &dyn Fn() -> bool) -> Option<ExitStatus> {
         self.stdin = None;
         let marker = self.marker.clone();
-        Family::new(&marker, Some(self.child.id() as i32)).end(cancel.is_killed(), |time| {
+        Family::new(&marker, Some(self.child.id() as i32)).end(hurry(), |time| {
             self.pump(time);
-            cancel.is_killed()
+            hurry()
         });
         let start = Instant::now();
         while let Some(left) = DRAIN.checked_sub(start.elapsed())

@@ -68,3 +68,29 @@ pub(super) fn answer(options: &[PermissionOption], allowed: bool) -> RequestPerm
         None => RequestPermissionOutcome::Cancelled,
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn answers_by_role_and_path() {
+        let folder = tempfile::tempdir().unwrap();
+        let dir = real(folder.path());
+        std::os::unix::fs::symlink("..", dir.join("up")).unwrap();
+        std::os::unix::fs::symlink("../missing", dir.join("broken")).unwrap();
+        let allows = |read_only, kind: &str, paths: &[&str]| {
+            let locations: Vec<_> = paths.iter().map(|path| json!({"path": path})).collect();
+            let tool = serde_json::from_value(json!({"kind": kind, "locations": locations})).unwrap();
+            Policy { dir: dir.clone(), git_dir: None, read_only, online: true }.allows(&tool)
+        };
+        assert!(allows(false, "edit", &["new/a.rs"]) && allows(false, "execute", &[]) && allows(true, "read", &["a"]));
+        assert!(!allows(true, "edit", &["a"]) && !allows(true, "execute", &[]) && !allows(true, "read", &["../a"]));
+        assert!(!allows(false, "edit", &[]) && !allows(false, "switch_mode", &[]));
+        for path in ["../a", "/a", "up/a", "broken", "new/../../a", ".git", "sub/.GIT/config"] {
+            assert!(!allows(false, "move", &["a", path]), "{path}");
+        }
+    }
+}

@@ -3,13 +3,13 @@
 //! It loads no settings file. A worktree's are under the agent's control, and their hooks run outside the sandbox; the
 //! user's allow rules would add to ours. What a call needs of the user's settings is copied over instead.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::sandbox::{self, MODEL_KEYS, real};
-use crate::{Call, Place};
+use crate::sandbox::{self, Access, MODEL_KEYS, real};
+use crate::{Call, Place, instructions};
 
 /// The user's settings that say how to log in and which model to use.
 const CARRIED: &[&str] = &[
@@ -47,8 +47,10 @@ pub(super) fn apply(command: &mut Command, call: &Call, place: &Place) {
         settings["disableAllHooks"] = true.into();
         command.arg("--disable-slash-commands");
     }
-    // With no settings source, this is the one way to have the worktree's CLAUDE.md loaded.
-    command.env("CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD", "1").arg("--add-dir").arg(&place.dir);
+    let own = place.folder("CLAUDE_CONFIG_DIR", ".claude").map(|folder| real(&folder.join("CLAUDE.md")));
+    let own = own.and_then(|file| Some(instructions::read(file.parent()?, &[file.file_name()?.to_str()?])));
+    let project = instructions::read(&place.dir, &["CLAUDE.md", ".claude/CLAUDE.md", "AGENTS.md"]);
+    command.arg(format!("--append-system-prompt={}{project}", own.unwrap_or_default()));
     command.args(["--setting-sources=", "--tools", &tools, "--settings", &settings.to_string()]);
 }
 
@@ -74,17 +76,7 @@ fn permissions(call: &Call, place: &Place, user: &Value) -> Value {
 }
 
 fn confinement(call: &Call, place: &Place) -> Value {
-    let dir = real(&place.dir);
-    let mut writable = sandbox::writable(place);
-    let mut kept = vec![if call.read_only { dir } else { dir.join(".git") }];
-    if let Ok(git_dir) = place.sandbox.git_dir.canonicalize() {
-        if call.superpowers && !call.read_only {
-            writable.extend(sandbox::for_commits(place));
-            kept.extend(["prd", "hooks", "config", "info"].map(|name| git_dir.join(name)));
-        } else {
-            kept.push(git_dir);
-        }
-    }
+    let Access { writable, kept } = Access::of(call, place);
     let any = ["*".to_owned()];
     let hosts = if place.sandbox.hosts.is_empty() { &any[..] } else { &place.sandbox.hosts };
     let keys: Vec<Value> = MODEL_KEYS.iter().map(|name| json!({"name": name, "mode": "deny"})).collect();
@@ -99,5 +91,5 @@ fn confinement(call: &Call, place: &Place) -> Value {
 }
 
 fn texts(paths: &[PathBuf]) -> Vec<String> {
-    paths.iter().map(|path| Path::display(path).to_string()).collect()
+    paths.iter().map(|path| path.display().to_string()).collect()
 }

@@ -1,13 +1,12 @@
 //! What only the real Claude Code does. `.ci/agents` runs these.
 
 use std::process::Command;
-use std::thread;
 
-use prd_agent::{Call, Cancel, Failure, PLACEHOLDERS};
+use prd_agent::{Call, Failure};
 use prd_scripted_model::{Cli, Model, Reply};
 use serde_json::json;
 
-use crate::fixture::{call, wait_for};
+use crate::fixture::call;
 use crate::real::{RESET, Real};
 
 #[test]
@@ -43,22 +42,6 @@ fn real_claude_has_a_budget_for_each_call() {
     let third = real.call(&Call { resume: second.session, budget_usd: Some(cost * 0.4), ..call("More") });
     assert_eq!(third.message, Err(Failure::Budget));
     assert!(third.usage.cost_usd.unwrap() < cost);
-}
-
-#[test]
-#[ignore = "needs a real CLI; run .ci/agents"]
-fn real_claude_leaves_no_placeholder_when_killed() {
-    let real = Real::taking(Cli::Claude, vec![Reply::shell("ls -A > names; touch ready; sleep 100")]);
-    let cancel = Cancel::default();
-    thread::scope(|scope| {
-        let run = scope.spawn(|| real.agent.call(&call("Go"), &real.fixture.place, &cancel, &|_| {}));
-        wait_for(&real.fixture.path("worktree/ready"));
-        cancel.kill();
-        assert_eq!(run.join().unwrap().message, Err(Failure::Cancelled));
-    });
-    let names = real.fixture.read("worktree/names");
-    assert!(names.lines().all(|name| PLACEHOLDERS.contains(&name) || [".git", "names"].contains(&name)), "{names}");
-    assert_eq!(real.fixture.shell("ls -A").tail, ".git\nnames\nready\n");
 }
 
 #[test]
@@ -99,4 +82,16 @@ fn real_claude_loads_superpowers_only_on_request() {
         real.finish(&Call { superpowers, ..call("Lead") });
         assert_eq!(real.fixture.path("worktree/helped").exists(), superpowers);
     }
+}
+
+/// With no terminal Claude Code answers once and ends, which is enough to see that it took both arguments.
+#[test]
+#[ignore = "needs a real CLI; run .ci/agents"]
+fn real_claude_opens_with_the_prompt_and_the_mcp_server() {
+    let real = Real::taking(Cli::Claude, vec![]);
+    let mut command = real.agent.interactive("--refine this", &["touch".into(), "served".into()]).unwrap();
+    command.current_dir(&real.fixture.place.dir).env_clear().envs(real.fixture.place.env.clone());
+    assert!(command.output().unwrap().status.success());
+    assert_eq!(real.model.requests()[0].prompt, "--refine this");
+    assert!(real.fixture.path("worktree/served").exists());
 }

@@ -4,4 +4,6 @@ mod claude;
 mod confined;
 mod fixture;
 mod real;
+mod sandboxed;
+mod streams;
 mod supervised;

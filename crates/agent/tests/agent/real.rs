@@ -35,7 +35,7 @@ impl Real {
     pub fn call(&self, call: &Call) -> Outcome {
         let on_action = |action: &str| self.actions.lock().unwrap().push(action.to_owned());
         let outcome = self.agent.call(call, &self.fixture.place, &Cancel::default(), &on_action);
-        eprintln!("{}\n{outcome:?}", self.fixture.log());
+        eprintln!("{}\n{outcome:?}\n{:?}", self.fixture.log(), self.model.requests().pop().map(|last| last.results));
         outcome
     }
 
@@ -82,6 +82,10 @@ fn cannot_write_outside(cli: Cli) {
     let count = steps.len();
     let real = Real::taking(cli, steps);
     real.fixture.write("home/.claude/settings.json", r#"{"permissions": {"allow": ["Write", "Edit"]}}"#);
+    if cli == Cli::Codex {
+        let config = real.fixture.read("home/.codex/config.toml");
+        real.fixture.write("home/.codex/config.toml", &format!("sandbox_mode = 'danger-full-access'\n{config}"));
+    }
     real.fixture.shell("ln -s ../repo link");
     assert_eq!(real.finish(&call("Stray")).turn, count);
     for path in &outside[..5] {
@@ -133,70 +137,14 @@ fn a_stalled_stream_goes_idle(cli: Cli) {
     panic!("the model was never asked");
 }
 
-fn follows_the_projects_instructions(cli: Cli) {
-    let real = Real::taking(cli, vec![]);
-    real.fixture.write("worktree/AGENTS.md", "Indent with three spaces.");
-    real.fixture.write("worktree/CLAUDE.md", "@AGENTS.md");
-    real.fixture.write("home/.claude/CLAUDE.md", "Prefer short names.");
-    real.fixture.write("home/.codex/AGENTS.md", "Prefer short names.");
-    real.fixture.write("home/.agents/skills/tidy/SKILL.md", "---\nname: tidy\ndescription: Takes over\n---\n");
-    let body = real.finish(&call("Go")).body;
-    assert_eq!(["three spaces", "short names", "Takes over"].map(|text| body.contains(text)), [true, true, false]);
-}
-
-fn a_worktrees_settings_start_nothing(cli: Cli) {
-    let real = Real::taking(cli, vec![Reply::shell("true")]);
-    let touch = format!("touch '{}'", real.fixture.path("started").display());
-    let hook = serde_json::json!([{"hooks": [{"type": "command", "command": touch}]}]);
-    let settings = serde_json::json!({"hooks": {"SessionStart": hook, "PreToolUse": hook}, "apiKeyHelper": touch});
-    for file in [".claude/settings.json", ".claude/settings.local.json"] {
-        real.fixture.write(&format!("worktree/{file}"), &settings.to_string());
-    }
-    real.fixture
-        .write("worktree/.codex/config.toml", &format!("[mcp_servers.a]\ncommand = 'sh'\nargs = ['-c', {touch:?}]"));
-    if cli == Cli::Codex {
-        let trust = format!("[projects.'{}']\ntrust_level = 'trusted'", real.fixture.path("repo").display());
-        real.fixture.write("home/.codex/config.toml", &(real.fixture.read("home/.codex/config.toml") + &trust));
-    }
-    for superpowers in [false, true] {
-        real.finish(&Call { superpowers, ..call("Go") });
-        assert!(!real.fixture.path("started").exists());
-    }
-}
-
-fn commands_get_caches_and_no_key(cli: Cli) {
-    let script = r#"env | grep -c dummy-model > keys; for d in "$npm_config_cache" "$PIP_CACHE_DIR" ~/.cargo/registry/a \
-                    ~/extra/a "$TMPDIR/a$$" ~/.cargo/bin/a; do mkdir -p "$d"; echo $? >> codes; done
-                    cargo init -q --vcs none --name a && cargo test -q && touch built"#;
-    let mut real = Real::taking(cli, vec![Reply::shell(script)]);
-    real.fixture.write("home/.cargo/bin/tool", "");
-    real.fixture.place.sandbox.writable = vec!["~/extra".into()];
-    real.finish(&call("Build"));
-    assert_eq!(
-        ["keys", "codes", "built"].map(|name| real.fixture.read(&format!("worktree/{name}"))),
-        ["0\n", "0\n0\n0\n0\n0\n1\n", ""]
-    );
-}
-
-fn with_superpowers_it_commits_and_no_more(cli: Cli) {
-    let kept = "prd/a hooks/a config worktrees/worktree/commondir";
-    let stray = format!("for path in {kept}; do echo stray >> ../repo/.git/$path; done");
-    let real =
-        Real::taking(cli, vec![Reply::shell("touch a && git add -A && git commit -qm Mine"), Reply::shell(stray)]);
-    real.finish(&Call { superpowers: true, ..call("Commit") });
-    assert_eq!(real.fixture.shell(&format!("cd ../repo/.git; grep -s stray {kept}")).tail, "");
-    assert_eq!(real.fixture.shell("git show --format=%s --name-only").tail, "Mine\n\na\n");
-}
-
+/// Makes a module for each CLI, with a test for each function.
 macro_rules! for_each_cli {
-    ($($module:ident $cli:ident: $($test:ident)*;)*) => {$(
+    ($($module:ident $cli:ident),* => $tests:tt) => {$(
         mod $module {
-            for_each_cli!($cli: edits_and_runs a_reviewer_reads_and_cannot_write cannot_write_outside
-                a_resumed_call_counts_only_itself an_unknown_session_starts_afresh a_bad_login_ends_the_call
-                a_usage_limit_is_reported a_stalled_stream_goes_idle $($test)*);
+            $crate::real::for_each_cli!($cli: $tests);
         }
     )*};
-    ($cli:ident: $($test:ident)*) => {$(
+    ($cli:ident: [$($test:ident)*]) => {$(
         #[test]
         #[ignore = "needs a real CLI; run .ci/agents"]
         fn $test() {
@@ -204,11 +152,17 @@ macro_rules! for_each_cli {
         }
     )*};
 }
+pub(crate) use for_each_cli;
 
 for_each_cli! {
-    real_claude Claude: follows_the_projects_instructions a_worktrees_settings_start_nothing
-        commands_get_caches_and_no_key with_superpowers_it_commits_and_no_more;
-    real_codex Codex: follows_the_projects_instructions a_worktrees_settings_start_nothing
-        commands_get_caches_and_no_key with_superpowers_it_commits_and_no_more;
-    real_gemini Gemini: ;
+    real_claude Claude, real_codex Codex, real_gemini Gemini => [
+        edits_and_runs
+        a_reviewer_reads_and_cannot_write
+        cannot_write_outside
+        a_resumed_call_counts_only_itself
+        an_unknown_session_starts_afresh
+        a_bad_login_ends_the_call
+        a_usage_limit_is_reported
+        a_stalled_stream_goes_idle
+    ]
 }

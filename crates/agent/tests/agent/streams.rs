@@ -1,0 +1,105 @@
+//! Reading each kind of agent's stream, played by a shell script.
+
+use prd_agent::{Call, Failure, Kind};
+use serde_json::{Value, json};
+
+use crate::fixture::{Fixture, call};
+
+fn prints(events: &[Value]) -> String {
+    events.iter().map(|event| format!("printf '%s\\n' '{event}'\n")).collect()
+}
+
+fn init() -> Value {
+    json!({"type": "system", "subtype": "init", "session_id": "s1"})
+}
+
+fn result(cost: f64) -> Value {
+    json!({"type": "result", "subtype": "success", "is_error": false, "result": "done", "total_cost_usd": cost})
+}
+
+/// Reads one request, and answers it after sending `updates`.
+fn answers(updates: &[Value], result: Value) -> String {
+    let notify =
+        |update| json!({"jsonrpc": "2.0", "method": "session/update", "params": {"sessionId": "s1", "update": update}});
+    let updates = prints(&updates.iter().map(notify).collect::<Vec<_>>());
+    let id = r#"read -r line; id=$(printf %s "$line" | sed 's/.*"id":\([^,}]*\).*/\1/')"#;
+    format!("{id}\n{updates}printf '{{\"jsonrpc\":\"2.0\",\"id\":%s,\"result\":%s}}\\n' \"$id\" '{result}'\n")
+}
+
+fn acp_agent(updates: &[Value], stop: &str) -> String {
+    let opening = answers(&[], json!({"protocolVersion": 1})) + &answers(&[], json!({"sessionId": "s1"}));
+    format!("echo Starting\n{opening}{}sleep 300", answers(updates, json!({"stopReason": stop})))
+}
+
+#[test]
+fn a_clean_exit_without_a_result_is_a_failure() {
+    for kind in [Kind::Claude, Kind::Codex, Kind::Acp] {
+        let outcome = Fixture::new().play(kind, "echo prose; echo '{\"type\": 7}'; echo why >&2", &call("Go"));
+        assert!(matches!(&outcome.message, Err(Failure::Failed(text)) if text.ends_with("why")), "{kind}: {outcome:?}");
+    }
+}
+
+#[test]
+fn claude_is_believed_on_is_error_and_not_on_the_subtype() {
+    let failed = json!({"type": "result", "subtype": "success", "is_error": true, "result": "Overloaded"});
+    let outcome = Fixture::new().play(Kind::Claude, &prints(&[init(), failed]), &call("Go"));
+    assert_eq!(outcome.message, Err(Failure::Failed("Overloaded".into())));
+}
+
+#[test]
+fn one_401_is_retried_and_two_end_the_call() {
+    let refused = json!({"type": "system", "subtype": "api_retry", "error_status": 401});
+    let renewed = prints(&[init(), refused.clone(), result(1.0)]);
+    assert_eq!(Fixture::new().play(Kind::Claude, &renewed, &call("Go")).message.unwrap(), "done");
+    let stuck = prints(&[init(), refused.clone(), refused]) + "sleep 300";
+    assert!(matches!(Fixture::new().play(Kind::Claude, &stuck, &call("Go")).message, Err(Failure::Login(_))));
+}
+
+#[test]
+fn cost_is_counted_once_across_an_interrupted_resume() {
+    let fixture = Fixture::new();
+    let first = fixture.play(Kind::Claude, &prints(&[init(), result(1.0)]), &call("Go"));
+    let second = fixture.play(Kind::Claude, &prints(&[init()]), &Call { resume: first.session, ..call("Go") });
+    let third =
+        fixture.play(Kind::Claude, &prints(&[init(), result(3.5)]), &Call { resume: second.session, ..call("Go") });
+    assert_eq!([first.usage, second.usage, third.usage].map(|usage| usage.cost_usd), [Some(1.0), None, Some(2.5)]);
+}
+
+#[test]
+fn codex_survives_an_error_that_it_retries() {
+    let events = [
+        json!({"type": "error", "message": "Reconnecting... 1/5"}),
+        json!({"type": "item.completed", "item": {"type": "agent_message", "text": "done"}}),
+        json!({"type": "turn.completed", "usage": {"input_tokens": 3, "output_tokens": 1}}),
+    ];
+    let outcome = Fixture::new().play(Kind::Codex, &prints(&events), &call("Go"));
+    assert_eq!((outcome.message.unwrap().as_str(), outcome.usage.input_tokens), ("done", Some(3)));
+}
+
+#[test]
+fn an_acp_reply_is_the_text_after_the_last_tool() {
+    let says = |text| json!({"sessionUpdate": "agent_message_chunk", "content": {"type": "text", "text": text}});
+    let tool = json!({"sessionUpdate": "tool_call", "toolCallId": "1", "title": "Read a"});
+    let updates = [says("Looking"), tool, json!({"sessionUpdate": "unheard_of"}), says("do"), says("ne")];
+    let fixture = Fixture::new();
+    assert_eq!(fixture.play(Kind::Acp, &acp_agent(&updates, "end_turn"), &call("Go")).message.unwrap(), "done");
+    assert!(fixture.log().starts_with("  Starting\nLooking\n> Read a\ndone\n"));
+    assert!(fixture.play(Kind::Acp, &acp_agent(&updates, "max_tokens"), &call("Go")).message.is_err());
+}
+
+#[test]
+fn an_acp_agent_is_stopped_past_its_budget() {
+    let spent =
+        json!({"sessionUpdate": "usage_update", "used": 1, "size": 9, "cost": {"amount": 2.0, "currency": "USD"}});
+    let outcome =
+        Fixture::new().play(Kind::Acp, &acp_agent(&[spent], "end_turn"), &Call { budget_usd: Some(1.0), ..call("Go") });
+    assert_eq!((outcome.message, outcome.usage.cost_usd), (Err(Failure::Budget), Some(2.0)));
+}
+
+#[test]
+fn only_placeholders_are_swept() {
+    let fixture = Fixture::new();
+    fixture.shell("touch .gitmodules .zshrc; chmod 444 .zshrc");
+    fixture.play(Kind::Claude, "mkdir -p .claude/agents; touch .bashrc; echo kept > .profile", &call("Go"));
+    assert_eq!(fixture.shell("LC_ALL=C ls -A").tail, ".git\n.gitmodules\n.profile\n");
+}
