@@ -25,19 +25,22 @@ pub fn read(text: &str) -> Option<Entry> {
     let text = &text[..text.floor_char_boundary(LONGEST)];
     let tokens = tokens(text);
     let quoted = tokens.iter().any(|token| matches!(token, Token::Code(code) if path::is_shaped(code)));
-    let mut paths = Vec::new();
+    let mut paths: Entry = Vec::new();
     let mut verb = String::new();
     // Whether a path here would be the verb's object, and not part of a description.
     let mut expected = true;
     let mut words_since_colon = 0;
     let mut latest = 0;
     for token in tokens {
-        let found = match token {
+        let mut found = match token {
             Token::Code(code) if paths.is_empty() && words_since_colon == 0 => path::spell_object(code),
             Token::Code(code) if expected => path::spell(code),
             Token::Word(word) if expected && !quoted && path::is_unquoted(word) => path::spell(word),
             _ => Vec::new(),
         };
+        if let ([ending], Some(previous)) = (found.as_mut_slice(), paths.last()) {
+            complete(ending, previous);
+        }
         if !found.is_empty() {
             latest = paths.len();
             paths.extend(found);
@@ -70,6 +73,16 @@ pub fn read(text: &str) -> Option<Entry> {
         }
     }
     (!paths.is_empty() && !words::only_reads(&verb)).then_some(paths)
+}
+
+/// In "`View.xaml` + `.xaml.cs`" the second path is only another ending. `.env.example` is a file of its own.
+fn complete(ending: &mut String, previous: &str) {
+    let name = previous.rsplit('/').next().unwrap_or(previous);
+    let Some((stem, extension)) = name.split_once('.').filter(|(stem, _)| !stem.is_empty()) else { return };
+    let repeats = ending.starts_with('.') && ending.split('.').any(|part| part == extension);
+    if repeats && !ending.contains('/') && !matches!(extension, "json" | "yml" | "yaml" | "toml" | "js") {
+        ending.insert_str(0, &previous[..previous.len() - name.len() + stem.len()]);
+    }
 }
 
 /// Reads a table row, whose verb may stand in any cell.

@@ -88,9 +88,11 @@ fn distinct(family: Vec<Candidate>, blocks: &[Block]) -> Vec<Candidate> {
     let mut kept: Vec<Candidate> = Vec::new();
     for (work, candidate) in family {
         let id = candidate.name.id.to_lowercase();
-        let is_part = kept
-            .last()
-            .is_some_and(|last| candidate.own.start < last.own.end && id.starts_with(&last.name.id.to_lowercase()));
+        let is_part = kept.last().is_some_and(|last| {
+            let parent = last.name.id.to_lowercase();
+            (candidate.own.start < last.own.end && id.starts_with(&parent))
+                || (id == parent && candidate.level != last.level)
+        });
         if !is_part && (work || !worked.contains(&id)) {
             kept.push(candidate);
         }

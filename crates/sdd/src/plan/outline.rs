@@ -5,6 +5,8 @@ use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 /// Stands on both sides of a code span in [`Block::text`]. Backticks would not do, since text may hold stray ones.
 pub const CODE: char = '\u{1}';
 
+const STRAY_FENCE: &str = "```\n";
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
     Heading(u8),
@@ -87,6 +89,10 @@ pub fn read(source: &str) -> Vec<Block> {
             Event::Start(Tag::CodeBlock(_)) => {
                 begin(Kind::Code, range.start);
                 open = None;
+                if let Some(hidden) = swallowed(&source[range.clone()]) {
+                    let start = range.start + STRAY_FENCE.len();
+                    blocks.extend(read(hidden).into_iter().map(|block| Block { start: start + block.start, ..block }));
+                }
             }
             Event::Start(Tag::BlockQuote(_)) => quotes += 1,
             Event::End(TagEnd::BlockQuote(_)) => quotes -= 1,
@@ -121,4 +127,11 @@ pub fn read(source: &str) -> Vec<Block> {
         }
     }
     blocks
+}
+
+/// The prose that a code block took in by mistake. After a fence inside a fence, the outer one's closer opens a block,
+/// which runs over the headings that follow and into the next real fence.
+fn swallowed(code: &str) -> Option<&str> {
+    let (prose, fence) = code.strip_prefix(STRAY_FENCE)?.split_once("```")?;
+    (prose.contains("\n##") && prose.ends_with('\n') && fence.starts_with(char::is_alphabetic)).then_some(prose)
 }

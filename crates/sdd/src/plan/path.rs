@@ -14,7 +14,7 @@ pub fn is_shaped(text: &str) -> bool {
 /// Outside a code span, "and/or", "e.g" and "Node.js" are words.
 pub fn is_unquoted(word: &str) -> bool {
     spell(word).first().is_some_and(|path| match path.rsplit_once('/') {
-        Some((_, name)) => name.is_empty() || has_extension(name) || path.matches('/').count() > 1,
+        Some((_, name)) => name.is_empty() || has_extension(name),
         None => path.len() > 3 && !(path.ends_with(".js") && path.starts_with(char::is_uppercase)),
     })
 }
