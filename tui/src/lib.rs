@@ -1,1 +1,13 @@
-//! The live board.
+//! The live board, and the pages that it shares with the command line.
+
+mod app;
+mod draw;
+mod keys;
+mod load;
+pub mod page;
+mod terminal;
+mod theme;
+
+pub use app::{App, Effect, Loaded, Tab, View, Want};
+pub use draw::draw;
+pub use terminal::board;

@@ -38,6 +38,11 @@ impl Client {
         prd_backlog::revision_file(&self.repo.state_dir()).metadata().ok()?.modified().ok()
     }
 
+    /// False only if no run is up. It costs one look at a file.
+    pub fn may_have_run(&self) -> bool {
+        socket::address_file(&self.repo).exists()
+    }
+
     /// Whether this process was started, however indirectly, by one of this repository's runs.
     pub fn is_agent(&self) -> bool {
         prd_agent::inside(&prd_sdd::marker(&self.repo))

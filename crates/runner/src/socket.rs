@@ -23,7 +23,7 @@ struct Address {
     socket: PathBuf,
 }
 
-fn address_file(repo: &Repo) -> PathBuf {
+pub(crate) fn address_file(repo: &Repo) -> PathBuf {
     repo.state_dir().join("run.json")
 }
 

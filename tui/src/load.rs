@@ -1,0 +1,89 @@
+//! Loads in the background, so that drawing only ever reads memory.
+
+use std::io::{Read, Seek, SeekFrom};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::time::{Duration, Instant};
+
+use prd_backlog::CardId;
+use prd_runner::{Client, Report, Request, Result, Select};
+
+use crate::page::{self, Page};
+use crate::{Loaded, Tab, Want};
+
+/// How often the backlog's revision file is looked at.
+const LOOK: Duration = Duration::from_millis(25);
+/// How much of the end of a log is shown.
+const LOG: u64 = 64 << 10;
+
+/// Starts two loaders, so that a slow diff or report never keeps the cards from being fresh. Each ends with the
+/// sender that is returned for it.
+pub fn start(client: &Client, loaded: &Sender<Loaded>) -> [Sender<Want>; 2] {
+    let cards: fn(&Client, Want) -> Result<Option<Loaded>> =
+        |client, _| Ok(Some(Loaded::Cards(Box::new(client.request(Request::read(Select::All))?))));
+    [cards, wanted].map(|load| {
+        let (client, loaded, (sender, wants)) = (client.clone(), loaded.clone(), mpsc::channel());
+        std::thread::spawn(move || keep_fresh(&client, &wants, &loaded, load));
+        sender
+    })
+}
+
+fn keep_fresh(client: &Client, wants: &Receiver<Want>, loaded: &Sender<Loaded>, load: fn(&Client, Want) -> Result<Option<Loaded>>) {
+    let mut want = Want::Nothing;
+    loop {
+        let (seen, started) = (stamp(client, want), Instant::now());
+        load(client, want).unwrap_or_else(|error| Some(Loaded::Said(Err(error.message)))).into_iter().for_each(|new| _ = loaded.send(new));
+        // Resting as long as the load took keeps a busy run from being asked without pause.
+        let (cost, mut pause) = (started.elapsed(), started.elapsed().max(LOOK));
+        // Worktrees change, and runs are killed, without a sign in the store.
+        let unsigned = client.may_have_run() && want != Want::Graph;
+        let moving = matches!(want, Want::Report | Want::Timeline | Want::Detail(_, Tab::Diff));
+        let expiry = Instant::now() + Duration::from_secs(1).max(cost * if moving { 20 } else { 500 });
+        loop {
+            match wants.recv_timeout(std::mem::replace(&mut pause, LOOK)) {
+                Ok(next) => want = wants.try_iter().last().unwrap_or(next),
+                Err(RecvTimeoutError::Disconnected) => return,
+                Err(_) if stamp(client, want) == seen && !(unsigned && expiry < Instant::now()) => continue,
+                Err(_) => {}
+            }
+            break;
+        }
+    }
+}
+
+fn stamp(client: &Client, want: Want) -> (Option<std::time::SystemTime>, Option<u64>) {
+    let log = match want {
+        Want::Detail(id, Tab::Log) => prd_sdd::log_file(&client.repo, Some(id)).metadata().ok(),
+        _ => None,
+    };
+    (client.last_change(), log.map(|file| file.len()))
+}
+
+fn wanted(client: &Client, want: Want) -> Result<Option<Loaded>> {
+    Ok(Some(match want {
+        Want::Nothing => return Ok(None),
+        Want::Report => Loaded::Report(Report::new(client, None)?),
+        Want::Timeline => Loaded::Timeline(client.request(Request::Timeline)?.timeline),
+        Want::Graph => Loaded::Page(want, page::graph(&client.request(Request::read(Select::Open))?.cards)),
+        Want::Detail(id, tab) => {
+            let page = detail(client, id, tab)?;
+            Loaded::Page(want, if page.0.is_empty() { Page::of("Nothing yet.") } else { page })
+        }
+    }))
+}
+
+fn detail(client: &Client, id: CardId, tab: Tab) -> Result<Page> {
+    Ok(match tab {
+        Tab::Card => client.show(id).map(|(view, record)| page::requirement(&view, &record, &client.repo))?,
+        Tab::Plan => Page::of(&client.show(id)?.1.work.plan.unwrap_or_default()),
+        Tab::Findings => page::findings(&client.show(id)?.1),
+        Tab::Diff => page::diff(&client.diff(&client.show(id)?.1, &[])?),
+        Tab::Log => {
+            let mut bytes = Vec::new();
+            if let Ok(mut file) = std::fs::File::open(prd_sdd::log_file(&client.repo, Some(id))) {
+                file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(LOG)))?;
+                file.take(LOG).read_to_end(&mut bytes)?;
+            }
+            Page::of(&String::from_utf8_lossy(&bytes))
+        }
+    })
+}

@@ -1,0 +1,114 @@
+//! All about one card.
+
+use prd_backlog::text::{count, dollars, duration, headline, short, some, tail};
+use prd_backlog::{Record, Verdict, now};
+use prd_git::Repo;
+use prd_runner::{CardView, TaskView};
+
+use super::{ACCENT, BAD, BOLD, DIM, GOOD, PLAIN, Page, conflicts, span};
+use crate::theme;
+
+/// The whole page of `prd show`.
+pub fn card(view: &CardView, record: &Record, repo: &Repo) -> Page {
+    let mut page = requirement(view, record, repo);
+    page.append(findings(record)).heading("Events");
+    for event in &record.events {
+        let ago = format!("  {:>7} ago  ", duration(now().saturating_sub(event.at)));
+        page.line([span(ago, DIM), span(headline(&event.text, 300), PLAIN)]);
+    }
+    page
+}
+
+/// What the card asks for, where it stands, and where its work is.
+pub fn requirement(view: &CardView, record: &Record, repo: &Repo) -> Page {
+    let (Record { card, work, .. }, mut page) = (record, Page::default());
+    let (symbol, style) = theme::status(view.status);
+    page.line([span(format!("{} {}", view.id, view.title), BOLD)]);
+    let mut reason = view.reason.lines();
+    let first = reason.next().map_or(String::new(), |line| format!(": {line}"));
+    page.line([span(format!("{symbol} {}", view.status), style), span(first, PLAIN)]);
+    reason.for_each(|line| _ = page.text(2, line, PLAIN));
+    if !view.hint.is_empty() {
+        page.text(0, &format!("→ {}", view.hint), ACCENT);
+    }
+    let spec = &card.spec;
+    let flags = [(spec.lite, "lite"), (spec.hold, "hold"), (spec.hold_plan, "hold plan"), (spec.fixes_tests, "fixes tests")];
+    let flags: String = flags.iter().filter(|(set, _)| *set).map(|(_, name)| format!(", {name}")).collect();
+    let tokens: u64 = work.calls.iter().flat_map(|call| [call.input_tokens, call.output_tokens]).flatten().sum();
+    let tokens = if tokens == 0 { "tokens unknown".into() } else { format!("{tokens} tokens") };
+    let spent = format!("{}, {}, {tokens}, {}", count(work.calls.len(), "call"), duration(card.worked), dollars(card.cost));
+    let branch = work.branch.clone().filter(|branch| repo.tip(branch).is_ok());
+    let worktree = repo.worktree_of(card.id).map(|worktree| worktree.path().display().to_string());
+    page.gap();
+    for (name, value) in [
+        ("priority", format!("{}, size {}{flags}", spec.priority, ["s", "m", "l"][spec.size as usize])),
+        ("after", some(&spec.after, 30)),
+        ("tags", some(&spec.tags, 30)),
+        ("labels", some(&spec.labels, 30)),
+        ("declared", some(&spec.files, 30)),
+        ("planned", some(&card.footprint.planned, 30)),
+        ("changed", some(&card.footprint.observed, 30)),
+        ("guessed", some(&view.guesses, 30)),
+        ("branch", branch.unwrap_or_default()),
+        ("worktree", worktree.unwrap_or_default()),
+        ("saved", repo.saved(card.id).unwrap_or_default().join(", ")),
+        ("spent", if work.calls.is_empty() { String::new() } else { spent }),
+    ] {
+        if !value.is_empty() {
+            page.line([span(format!("{name:<10}"), DIM), span(value, PLAIN)]);
+        }
+    }
+    page.append(Page::of(&view.body));
+    if !card.notes.is_empty() {
+        page.heading("Answers and comments").text(2, &card.notes.join("\n"), PLAIN);
+    }
+    let tasks = TaskView::all(record, repo);
+    if work.plan.is_some() {
+        page.heading("Tasks");
+        for TaskView { number, title, status, rounds, .. } in tasks {
+            let rounds = if rounds > 0 { format!("  {}", count(rounds as usize, "fix round")) } else { String::new() };
+            let style = if status == "done" { GOOD } else { DIM };
+            page.line([span(format!("  {status:<8}"), style), span(format!("{number}. {title}"), PLAIN), span(rounds, DIM)]);
+        }
+    }
+    page
+}
+
+/// Each gate with the commit that it judged, and the conflict report of the latest landing.
+pub fn findings(record: &Record) -> Page {
+    let (work, mut page) = (&record.work, Page::default());
+    if !work.gates.is_empty() {
+        page.heading("Gates");
+    }
+    for gate in &work.gates {
+        let round = if gate.round > 0 { format!(", round {}", gate.round) } else { String::new() };
+        page.line([
+            span(format!("  {:<11}", gate.verdict), theme::verdict(gate.verdict)),
+            span(format!("{}{round}: {}  ", gate.unit, gate.name), PLAIN),
+            span(short(&gate.commit), DIM),
+        ]);
+        if gate.verdict != Verdict::Passed || gate.name == "review" {
+            let (first, rest) = gate.evidence.split_once('\n').unwrap_or((&gate.evidence, ""));
+            page.text(13, first, DIM).text(13, tail(rest, 1500), DIM);
+        }
+    }
+    if !work.report.is_empty() {
+        page.heading("Conflict report").append(conflicts(&work.report));
+    }
+    page
+}
+
+pub fn diff(patch: &str) -> Page {
+    let mut page = Page::default();
+    for line in patch.lines() {
+        let style = match line.as_bytes() {
+            [b'+', b'+', b'+', b' ', ..] | [b'-', b'-', b'-', b' ', ..] | [b'd', b'i', b'f', b'f', ..] => BOLD,
+            [b'+', ..] => GOOD,
+            [b'-', ..] => BAD,
+            [b'@', ..] => ACCENT,
+            _ => PLAIN,
+        };
+        page.line([span(line, style)]);
+    }
+    page
+}

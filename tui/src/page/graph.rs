@@ -1,0 +1,72 @@
+//! The DAG as a forest. A card hangs under the last card that it waits for, and names its other edges.
+
+use std::collections::HashMap;
+
+use prd_backlog::text::some;
+use prd_runner::CardView;
+use prd_scheduler::{Blocker, Why};
+
+use super::{BOLD, DIM, PLAIN, Page, span};
+use crate::theme;
+
+/// Below this depth a chain no longer moves to the right.
+const DEEPEST: usize = 12;
+
+fn edge(blocker: &Blocker) -> String {
+    let (id, on) = (blocker.id, some(&blocker.on, 2));
+    match blocker.why {
+        Why::After => format!("after {id}"),
+        Why::Needs => format!("needs {on} from {id}"),
+        Why::File => format!("{on} held by {id}"),
+        Why::Tag => format!("tag {on} held by {id}"),
+    }
+}
+
+pub fn graph(cards: &[CardView]) -> Page {
+    let cards: Vec<&CardView> = cards.iter().filter(|card| super::lane(card).is_some_and(|lane| lane != 7)).collect();
+    let position: HashMap<_, usize> = cards.iter().map(|card| card.id).zip(0..).collect();
+    let (mut dependants, mut unmet) = (vec![Vec::new(); cards.len()], vec![0; cards.len()]);
+    for (index, card) in cards.iter().enumerate() {
+        for (&from, blocker) in card.blockers.iter().filter_map(|blocker| Some((position.get(&blocker.id)?, blocker))) {
+            dependants[from].push((index, blocker.why));
+            unmet[index] += 1;
+        }
+    }
+    // Taken breadth first, the edge that frees a card is the one from its deepest blocker.
+    let mut order: Vec<usize> = (0..cards.len()).filter(|&index| unmet[index] == 0).collect();
+    let mut stack: Vec<_> = order.iter().rev().map(|&root| (root, String::new(), String::new(), 0)).collect();
+    let (mut children, mut next) = (vec![Vec::new(); cards.len()], 0);
+    while let Some(&from) = order.get(next) {
+        for &(to, why) in &dependants[from] {
+            unmet[to] -= 1;
+            if unmet[to] == 0 {
+                children[from].push((to, why));
+                order.push(to);
+            }
+        }
+        next += 1;
+    }
+
+    let mut page = Page::default();
+    while let Some((index, branch, below, depth)) = stack.pop() {
+        let card = cards[index];
+        let (symbol, style) = theme::status(card.status);
+        let edges = if card.blockers.is_empty() { String::new() } else { format!(": {}", some(card.blockers.iter().map(edge), 4)) };
+        page.line([
+            span(branch, DIM),
+            span(format!("{symbol} "), style),
+            span(format!("{} ", card.id), BOLD),
+            span(&card.title, PLAIN),
+            span(format!("  {}{edges}", card.status), DIM),
+        ]);
+        for (place, &(child, why)) in children[index].iter().rev().enumerate() {
+            let (corner, rail) = if place == 0 { ('└', "    ") } else { ('├', "│   ") };
+            let stroke = if matches!(why, Why::After | Why::Needs) { "──" } else { "╌╌" };
+            let deeper = if depth < DEEPEST { format!("{below}{rail}") } else { below.clone() };
+            stack.push((child, format!("{below}{corner}{stroke} "), deeper, depth + 1));
+        }
+    }
+    let legend = if cards.is_empty() { "No open cards." } else { "── comes after   ╌╌ conflicts with, and goes second" };
+    page.gap().text(0, legend, DIM);
+    page
+}
