@@ -34,7 +34,7 @@ pub(crate) fn call(attempt: &Attempt) -> Outcome {
         Ok(scratch) => scratch,
         Err(failure) => return failure.into(),
     };
-    let _placeholders = Sweep::new(&attempt.place.dir);
+    let _placeholders = (!attempt.call.read_only).then(|| Sweep::new(&attempt.place.dir));
     let (mut report, mut message) = (Report::default(), String::new());
     let exit = attempt.run(command(attempt, scratch.path()), Input::Prompt(&attempt.call.prompt), &mut |line, link| {
         match serde_json::from_str(line) {

@@ -7,7 +7,7 @@ use std::collections::HashSet;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 
 use crate::processes::{self, Process};
 
@@ -72,6 +72,10 @@ impl<'a> Family<'a> {
             }
             hurry |= wait(GLANCE);
             members = self.members();
+        }
+        // Where the table can't be read, the group at least is ended.
+        if let Some(group) = self.leader.and_then(Pid::from_raw) {
+            let _ = kill_process_group(group, Signal::KILL);
         }
         self.known.len()
     }

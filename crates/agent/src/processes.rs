@@ -61,12 +61,14 @@ pub(crate) fn list(_since: Option<i32>) -> Vec<Process> {
     use rustix::process::{Pid, getpgid};
     use sysinfo::{ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
 
-    let mut system = System::new();
+    let Ok(mut system) = System::new() else { return Vec::new() };
     let wanted = ProcessRefreshKind::nothing().without_tasks().with_environ(UpdateKind::Always);
     system.refresh_processes_specifics(ProcessesToUpdate::All, true, wanted);
     let alive = system.processes().values().filter(|process| process.status() != ProcessStatus::Zombie);
     alive
         .filter_map(|process| {
+            // The kernel's own tasks have neither session nor group.
+            process.session_id().filter(|session| session.as_u32() > 0)?;
             let id = process.pid().as_u32() as i32;
             Some(Process {
                 id,

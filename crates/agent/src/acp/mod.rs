@@ -17,6 +17,7 @@ use futures::channel::mpsc::unbounded;
 use futures::executor::LocalPool;
 use futures::task::LocalSpawnExt;
 use futures::{SinkExt, StreamExt};
+use serde_json::json;
 
 use crate::call::Attempt;
 use crate::output::LINE_LIMIT;
@@ -41,8 +42,10 @@ pub(crate) fn call(attempt: &Attempt) -> Outcome {
     };
 
     let mut command = attempt.command();
-    // By default opencode asks for nothing, and so could not be refused.
-    command.env("OPENCODE_PERMISSION", r#"{"edit":"ask","bash":"ask","webfetch":"ask"}"#);
+    // By default opencode asks for nothing. A refusal ends its turn, so what would be refused is denied beforehand.
+    let change = if attempt.call.read_only { "deny" } else { "ask" };
+    let rules = json!({"edit": change, "bash": change, "webfetch": "ask", "external_directory": "deny"});
+    command.env("OPENCODE_PERMISSION", rules.to_string());
     let mut turn = Turn { attempt, report: Report::default(), message: String::new(), prompted: false, tokens: None };
     let exit = attempt.run(command, Input::Dialogue(&step()), &mut |line, link| {
         if !line.trim_start().starts_with('{') {

@@ -26,7 +26,7 @@ pub(crate) fn call(attempt: &Attempt) -> Outcome {
     }
 
     let _ignore_file = placeholders::hide_from_git(&mut command, place);
-    let _placeholders = placeholders::Sweep::new(&place.dir);
+    let _placeholders = (!call.read_only).then(|| placeholders::Sweep::new(&place.dir));
     let mut events = events::Events::default();
     let exit = attempt.run(command, Input::Prompt(&call.prompt), &mut |line, link| events.read(line, link, attempt));
     events.report.outcome(Kind::Claude, attempt.resume, exit)

@@ -33,6 +33,7 @@ impl Fixture {
         let unset = ["CLAUDE_CONFIG_DIR", "CODEX_HOME"].map(|name| (name.to_owned(), String::new()));
         let mut env = folders.map(|(name, folder)| (name.to_owned(), home.join(folder).display().to_string())).to_vec();
         env.extend(unset.into_iter().filter(|(name, _)| std::env::var_os(name).is_some()));
+        env.push(("TESTS".into(), std::env::current_exe().unwrap().display().to_string()));
         let place = Place {
             dir: base.join("worktree"),
             env,

@@ -92,7 +92,9 @@ fn leaves_no_placeholder_when_killed(cli: Cli) {
     thread::scope(|scope| {
         let run = scope.spawn(|| real.agent.call(&call("Go"), &real.fixture.place, &cancel, &|_| {}));
         wait_for(&real.fixture.path("worktree/ready"));
+        let mount_point = real.fixture.path("worktree/.bashrc").metadata();
         cancel.kill();
+        assert!(cli != Cli::Claude || mount_point.unwrap().permissions().readonly());
         assert_eq!(run.join().unwrap().message, Err(Failure::Cancelled));
     });
     let names = real.fixture.read("worktree/names");

@@ -11,9 +11,17 @@ use rustix::fs::{FlockOperation, flock};
 
 use crate::fixture::{Fixture, LONG, call, wait_for};
 
-/// Starts a session, ignores TERM, and holds a lock for as long as it lives. Git brings Perl; macOS has no `setsid`.
-const RUNAWAY: &str =
-    r#"perl -MPOSIX -e 'setsid; $SIG{TERM} = "IGNORE"; open L, ">lock"; flock L, 2; open R, ">ready"; sleep 300'"#;
+/// Ignores TERM and runs this executable again, as [`play_runaway`].
+const RUNAWAY: &str = r#"RUNAWAY=1 sh -c 'trap "" TERM; exec "$TESTS" a_runaway_is_ended'"#;
+
+/// Starts a session, and holds a lock for as long as it lives.
+fn play_runaway() {
+    rustix::process::setsid().unwrap();
+    let lock = std::fs::File::create("lock").unwrap();
+    flock(&lock, FlockOperation::LockExclusive).unwrap();
+    std::fs::write("ready", "").unwrap();
+    thread::sleep(LONG);
+}
 
 fn runaway_lives(fixture: &Fixture) -> bool {
     let lock = std::fs::File::open(fixture.path("worktree/lock")).unwrap();
@@ -91,6 +99,9 @@ fn secrets_reach_neither_the_log_nor_the_tail() {
 
 #[test]
 fn a_runaway_is_ended_after_a_normal_exit() {
+    if std::env::var_os("RUNAWAY").is_some() {
+        return play_runaway();
+    }
     let fixture = Fixture::new();
     let sibling = sleeper(&format!("{}other", fixture.place.marker));
     assert!(fixture.shell(&format!("{RUNAWAY} & until [ -e ready ]; do sleep 0.01; done")).passed);
@@ -168,7 +179,6 @@ fn a_nested_prd_knows_it_and_passes_on_nothing_foreign() {
         return;
     }
     fixture.set("OUTER_MARKER", &fixture.place.marker.clone());
-    fixture.set("TESTS", std::env::current_exe().unwrap().to_str().unwrap());
     let foreign = "GIT_DIR=/a CARGO_TARGET_DIR=/b CLAUDECODE=1 ANTHROPIC_API_KEY=dummy";
     let ran = fixture.shell(&format!("env -u PRD_PROCESS {foreign} \"$TESTS\" a_nested_prd; exit $?"));
     assert!(ran.passed && ran.tail.contains("1 passed"), "{}", ran.tail);
