@@ -1,1 +1,3 @@
 //! Cards, their state machine and their store.
+
+pub mod foreign;

@@ -1,0 +1,190 @@
+//! A Backlog.md folder: a Markdown file with YAML front matter for each task.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+use super::link::{Entry, link};
+use super::record::{LeftOut, Record};
+use super::{Error, Foreign, ItemState, read_text};
+
+const LARGEST_FILE: u64 = 1 << 20;
+const LARGEST_FOLDER: usize = 128 << 20;
+/// The folders of tasks, and the state of a task there whose status is not the last one.
+const FOLDERS: [(&str, ItemState); 5] = [
+    ("completed", ItemState::Done),
+    ("tasks", ItemState::Open),
+    ("drafts", ItemState::Open),
+    ("archive/tasks", ItemState::Dropped),
+    ("archive/drafts", ItemState::Dropped),
+];
+const SECTIONS: &[(&str, &str)] =
+    &[("modified_files", "Modified files"), ("references", "References"), ("documentation", "Documentation")];
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Config {
+    statuses: Vec<String>,
+    backlog_directory: Option<String>,
+}
+
+/// The fields that YAML must not read as numbers: task 2.10 is not task 2.1.
+#[derive(Deserialize)]
+struct Ids {
+    id: Option<String>,
+    parent_task_id: Option<String>,
+    dependencies: Option<Vec<String>>,
+}
+
+pub fn read(dir: &Path) -> Result<Option<Foreign>, Error> {
+    let Some((folder, config)) = locate(dir)? else { return Ok(None) };
+    let last_status = config.statuses.last().map(|status| status.to_lowercase()).unwrap_or_default();
+    let mut left_out = LeftOut::default();
+    let mut entries = Vec::new();
+    let mut keys = HashSet::new();
+    let mut size = 0;
+    for (name, state) in FOLDERS {
+        for path in markdown_files(&folder.join(name))? {
+            let text = read_text(&path, LARGEST_FILE)?;
+            size += text.len();
+            if size > LARGEST_FOLDER {
+                return Err(Error::TooLarge { file: folder.display().to_string(), limit: LARGEST_FOLDER as u64 });
+            }
+            let mut entry = task(&path, &text, state, &last_status, &mut left_out)?;
+            // Archiving frees a task's id, so its links may now mean other tasks, or none.
+            let is_archived = state == ItemState::Dropped;
+            if is_archived {
+                (entry.item.after, entry.parent) = (Vec::new(), None);
+            }
+            if keys.insert(entry.item.key.clone()) || !is_archived {
+                entries.push(entry);
+            } else {
+                left_out.add("archived tasks whose id was used again");
+            }
+        }
+    }
+    for name in ["docs", "decisions", "milestones"] {
+        markdown_files(&folder.join(name))?.iter().for_each(|_| left_out.add(format!("files in {name}/")));
+    }
+    // Old versions, and people, write `task-7` or `7` whatever the project's prefix is.
+    let prefix = entries.first().and_then(|entry| entry.item.key.rsplit_once('-')).map(|(prefix, _)| prefix.to_owned());
+    for key in entries.iter_mut().flat_map(|entry| entry.item.after.iter_mut().chain(&mut entry.parent)) {
+        let renamed =
+            key.strip_prefix("backlog:task-").zip(prefix.as_ref()).map(|(id, prefix)| format!("{prefix}-{id}"));
+        if let Some(renamed) = renamed.filter(|renamed| !keys.contains(key) && keys.contains(renamed)) {
+            *key = renamed;
+        }
+    }
+    link("Backlog.md", entries, left_out).map(Some)
+}
+
+fn locate(dir: &Path) -> Result<Option<(PathBuf, Config)>, Error> {
+    let config = |path: &Path| yaml::<Config>(path, 0, &read_text(path, LARGEST_FILE)?);
+    let root =
+        Some(dir.join("backlog.config.yml")).filter(|path| path.is_file()).map(|path| config(&path)).transpose()?;
+    let named = root.as_ref().and_then(|root| root.backlog_directory.as_ref()).map(|name| dir.join(name));
+    for folder in named.into_iter().chain([dir.join("backlog"), dir.join(".backlog"), dir.to_owned()]) {
+        let own = ["config.yml", "config.yaml"].into_iter().map(|name| folder.join(name)).find(|path| path.is_file());
+        // Other tools have a `tasks` folder or a `config.yml` too.
+        let is_task = |path: &PathBuf| path.file_name().is_some_and(|name| name.to_string_lossy().contains(" - "));
+        let has_tasks = FOLDERS
+            .iter()
+            .any(|(name, _)| markdown_files(&folder.join(name)).is_ok_and(|files| files.iter().any(is_task)));
+        let is_configured = || {
+            own.as_ref()
+                .is_some_and(|path| read_text(path, LARGEST_FILE).is_ok_and(|text| text.contains("default_status")))
+        };
+        if has_tasks || is_configured() {
+            return Ok(Some((folder, root.map(Ok).or(own.map(|path| config(&path))).transpose()?.unwrap_or_default())));
+        }
+    }
+    Ok(None)
+}
+
+/// The Markdown files of a folder that need not exist, with `task-2` before `task-10`.
+fn markdown_files(folder: &Path) -> Result<Vec<PathBuf>, Error> {
+    if !folder.is_dir() {
+        return Ok(Vec::new());
+    }
+    let mut files = Vec::new();
+    for entry in folder.read_dir().map_err(|cause| Error::read(folder, cause))? {
+        let entry = entry.map_err(|cause| Error::read(folder, cause))?;
+        let name = entry.file_name().to_string_lossy().to_lowercase();
+        if name.ends_with(".md") && !name.starts_with('.') && name != "readme.md" && entry.path().is_file() {
+            let id = name.split(' ').next().unwrap_or_default();
+            let numbers: Vec<u64> = id.split(['-', '.']).filter_map(|part| part.parse().ok()).collect();
+            files.push((numbers, entry.path()));
+        }
+    }
+    files.sort();
+    Ok(files.into_iter().map(|(_, path)| path).collect())
+}
+
+fn task(path: &Path, text: &str, state: ItemState, last_status: &str, left_out: &mut LeftOut) -> Result<Entry, Error> {
+    let lines: Vec<&str> = text.lines().collect();
+    let is_rule = |line: &&str| line.trim_end() == "---";
+    let start = lines.iter().take_while(|line| line.trim().is_empty()).count() + 1;
+    let place = format!("{}:{start}", path.display());
+    let length =
+        lines.get(start - 1).filter(|line| is_rule(line)).and_then(|_| lines[start..].iter().position(is_rule));
+    let length =
+        length.ok_or_else(|| Error::record(&place, "a task starts with its fields between two lines of ---"))?;
+    // Backlog.md accepts `assignee: @sam`, which is not YAML. Only the presence of a person matters here.
+    let mend = |line: &&str| {
+        let is_person = ["assignee:", "reporter:", "- @"].iter().any(|start| line.trim_start().starts_with(start));
+        if is_person { line.replace('@', "_") } else { (*line).to_owned() }
+    };
+    let front = lines[start..start + length].iter().map(mend).collect::<Vec<_>>().join("\n");
+    let ids: Ids = yaml(path, start, &front)?;
+    let mut record = Record { place, fields: yaml(path, start, &front)? };
+
+    let is_marker = |line: &&str| {
+        line.starts_with("<!-- ") && [":BEGIN -->", ":END -->"].iter().any(|end| line.trim_end().ends_with(end))
+    };
+    let body =
+        lines[start + length + 1..].iter().copied().filter(|line| !is_marker(line)).collect::<Vec<_>>().join("\n");
+    let (heading, rest) = body.trim().split_once('\n').unwrap_or((body.trim(), ""));
+    let body = if heading.trim_end().eq_ignore_ascii_case("## description") { rest.trim() } else { body.trim() };
+    let description = [record.text("description")?.as_str(), body].join("\n\n");
+    record.fields.insert("description".to_owned(), description.into());
+
+    let id = ids.id.ok_or_else(|| record.error("\"id\" is missing"))?;
+    let mut item = record.item(key(&id), "description", SECTIONS)?;
+    item.labels = record.texts("labels")?;
+    item.priority = record.priority(left_out)?;
+    item.after = ids.dependencies.iter().flatten().map(|id| key(id)).collect();
+    item.state = match record.word("status")?.as_str() {
+        "won't do" | "cancelled" | "canceled" => ItemState::Dropped,
+        "done" => ItemState::Done,
+        "" | "to do" | "draft" => state,
+        status if status == last_status => ItemState::Done,
+        other => {
+            if state == ItemState::Open {
+                left_out.add(format!("the status \"{other}\", read as open"));
+            }
+            state
+        }
+    };
+    record.finish(&["id", "parent_task_id", "dependencies", "subtasks", "ordinal"], left_out);
+    Ok(Entry { item, parent: ids.parent_task_id.filter(|id| !id.is_empty()).map(|id| key(&id)) })
+}
+
+/// `TASK-007`, `task-7` and `7` are one task.
+fn key(id: &str) -> String {
+    let id = id.trim().to_lowercase();
+    let (prefix, number) = id.rsplit_once('-').unwrap_or(("task", &id));
+    let parts = number.split('.').map(|part| part.parse::<u64>().map_or(part.to_owned(), |number| number.to_string()));
+    format!("backlog:{prefix}-{}", parts.collect::<Vec<_>>().join("."))
+}
+
+/// Parses YAML that stands below `lines_above` lines of its file.
+fn yaml<T: DeserializeOwned>(path: &Path, lines_above: usize, text: &str) -> Result<T, Error> {
+    let options = serde_saphyr::options! { strict_booleans: true, with_snippet: false };
+    serde_saphyr::from_str_with_options(text, options).map_err(|error| {
+        let line = lines_above as u64 + error.location().map_or(1, |location| location.line());
+        let message = error.to_string();
+        Error::record(&format!("{}:{line}", path.display()), message.split(" at line ").next().unwrap_or_default())
+    })
+}
