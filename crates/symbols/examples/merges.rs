@@ -55,5 +55,5 @@ fn main() {
     let sides: Vec<Side> = samples.into_iter().map(Side::new).collect();
     let pairs = sides.iter().enumerate().flat_map(|(at, a)| sides[..at].iter().map(move |b| (a, b)));
     let pairs = pairs.map(|(a, b)| clashes(a, b)).collect::<Vec<_>>().len();
-    println!("{pairs} pairs of {} sides with {files} files took {:.0?}", sides.len(), start.elapsed());
+    println!("{pairs} pairs of {} sides with {files} files took {:.2?}", sides.len(), start.elapsed());
 }

@@ -93,7 +93,7 @@ fn broken_use(name: &str, (side, home): (&Side, &File), (other, file): (&Side, &
                 };
                 return (!is_brought()).then_some(ClashKind::Removed);
             }
-            is_misfit(&used, old, new)?.then_some(ClashKind::ParametersChanged)
+            is_misfit(&used, old, new, before)?.then_some(ClashKind::ParametersChanged)
         })?;
         Some((kind, used.line()))
     })
@@ -110,16 +110,19 @@ fn successors<'a>(old: &'a Definition, side: &'a Side, home: &'a File) -> Vec<&'
     let files = side.files.iter().filter(|file| {
         file.language.family() == home.language.family() && file.glance().introduced.contains(&old.name)
     });
-    let is_same = |new: &&Definition| {
-        new.owner() == old.owner() || new.owner().is_some_and(|owner| old.bases.iter().any(|base| base == owner))
-    };
+    let is_same = |new: &&Definition| new.owner() == old.owner() || inherits(old, new) || inherits(new, old);
     files.flat_map(|file| added(&old.name, file)).filter(is_same).collect()
+}
+
+fn inherits(below: &Definition, above: &Definition) -> bool {
+    above.owner().is_some_and(|owner| below.bases.iter().any(|base| base == owner))
 }
 
 /// The definitions of `name` that a change adds to a file.
 fn added<'a>(name: &'a str, file: &'a File) -> impl Iterator<Item = &'a Definition> {
-    let is_old = |new: &Definition| {
-        file.before().is_none_or(|before| before.defined(name).any(|old| is_duplicate(old, new, file.language)))
+    let is_old = move |new: &Definition| {
+        file.change.before.contains(name)
+            && file.before().is_none_or(|before| before.defined(name).any(|old| is_duplicate(old, new, file.language)))
     };
     file.after().into_iter().flat_map(|after| after.defined(name)).filter(move |new| !is_old(new))
 }
@@ -130,24 +133,22 @@ fn lives_on(old: &Definition, after: &Source) -> bool {
     if remaining.peek().is_some() && after.tree.root_node().has_error() {
         return true;
     }
-    let is_alike = |used: Use| match old.owner() {
-        Some(owner) => used.is_on_self() && used.scope.types.iter().any(|outer| outer == owner),
-        None => {
-            used.qualifier.is_empty()
-                && used.arguments.is_none()
-                && used.local(used.name).is_none()
-                && !used.scope.local
-        }
+    let mut uses = remaining.filter_map(|node| Use::at(after, node));
+    let Some(owner) = old.owner() else {
+        let is_imported = after.imports.iter().any(|import| import.local == old.name);
+        // A Python module can make up its names on demand.
+        let is_dynamic = after.defined("__getattr__").any(|own| own.owner().is_none());
+        let is_named_outside_functions = |used: Use| {
+            let is_export = used.qualifier.last() == Some(&"exports");
+            (used.qualifier.is_empty() || is_export) && used.arguments.is_none() && !used.scope.local
+        };
+        return is_imported || is_dynamic || uses.any(is_named_outside_functions);
     };
-    let is_imported = old.owner().is_none() && after.imports.iter().any(|import| import.local == old.name);
-    is_imported
-        || remaining
-            .filter_map(|node| Use::at(after, node))
-            .any(|used| !old.bases.is_empty() == old.owner().is_some() && is_alike(used))
+    !old.bases.is_empty() && uses.any(|used| used.is_on_self() && used.scope.types.iter().any(|outer| outer == owner))
 }
 
 /// Whether a call suits `old` and none of its successors. `None` where that cannot be told.
-fn is_misfit(used: &Use, old: &Definition, new: &[&Definition]) -> Option<bool> {
+fn is_misfit(used: &Use, old: &Definition, new: &[&Definition], before: &Source) -> Option<bool> {
     let mut call = Call::read(used.source, used.arguments?)?;
     let was = old.signature.as_ref()?;
     if was.takes_self
@@ -158,7 +159,9 @@ fn is_misfit(used: &Use, old: &Definition, new: &[&Definition]) -> Option<bool> 
     }
     let now: Vec<&Signature> = new.iter().filter_map(|new| new.signature.as_ref()).collect();
     // Among overloads only the count tells, since the arguments' types are unknown.
-    let suits = |is: &&Signature| is.accepts(&call) && (now.len() > 1 || is.keeps_meaning(was, &call));
+    let olds = before.defined(&old.name).filter(|other| other.scope == old.scope && other.signature.is_some());
+    let is_overloaded = now.len() > 1 || olds.count() > 1;
+    let suits = |is: &&Signature| is.accepts(&call) && (is_overloaded || is.keeps_meaning(was, &call));
     Some(was.accepts(&call) && !now.is_empty() && !now.iter().any(suits))
 }
 

@@ -45,20 +45,17 @@ pub fn find(source: &Source) -> Vec<Import> {
                 let path: Vec<_> = words(text).filter(|word| !matches!(*word, "import" | "static")).collect();
                 add(if text.contains('*') { "*" } else { path.last().copied().unwrap_or_default() }, path);
             }
-            // Most of a file is bodies with no import in them.
-            _ if ["use ", "import", "require(", "export "].iter().any(|word| source.text(node).contains(word))
-                && holds_statements(node) =>
-            {
-                todo.extend(children(node));
-            }
+            _ if may_hold_imports(source, node) => todo.extend(children(node)),
             _ => {}
         }
     }
     imports
 }
 
-fn holds_statements(node: Node) -> bool {
-    !node.kind().contains("expression") || node.kind() == "expression_statement"
+/// Most of a file is bodies with no import in them, which need not be walked.
+fn may_hold_imports(source: &Source, node: Node) -> bool {
+    let has_keyword = || ["use ", "import", "require(", "export "].iter().any(|word| source.text(node).contains(word));
+    node.kind() == "import_spec_list" || (!node.kind().ends_with("expression") && has_keyword())
 }
 
 type Add<'a> = dyn FnMut(&str, Vec<&str>) + 'a;

@@ -6,6 +6,7 @@
 mod change;
 mod clash;
 mod definition;
+mod header;
 mod imports;
 mod language;
 mod refers;

@@ -204,6 +204,14 @@ fn reaches(used: &Use, module: &[&str], exactly: bool, definition: &Definition, 
             let is_source_root = matches!(root.last(), Some(&("src" | "lib" | "python")));
             (is_source_root || (here.starts_with(root) && !root.contains(&"src"))) && fits(root, module)
         }),
+        // A package of the same workspace, such as `@shop/cart`, is taken to be in the folder of its name.
+        _ if first.starts_with('@')
+            && first.len() > 1
+            && rest.first().is_some_and(|package| target.contains(package)) =>
+        {
+            let mut packages = roots().filter(|root| root.last() == rest.first() || root.ends_with(&[rest[0], "src"]));
+            packages.any(|root| fits(root, &rest[1..]))
+        }
         // An alias such as `@/` or `~/` stands for some folder above both files.
         _ => {
             first.starts_with(['@', '~', '#'])

@@ -106,7 +106,7 @@ fn follows_each_way_of_reaching_a_definition() {
     check(
         exported,
         ("Total", "Sum"),
-        ("main.go", "package main\nimport \"x.test/app/shop\"\nfunc main() { shop.Total() }\n"),
+        ("main.go", "package main\nimport (\n\"fmt\"\n\"x.test/app/shop\"\n)\nfunc main() { shop.Total() }\n"),
         &[Removed],
     );
     for user in [
@@ -118,6 +118,12 @@ fn follows_each_way_of_reaching_a_definition() {
     }
     check(PYTHON, ("total", "sum"), ("shop/pay.py", "from . import cart\ncart.total(1)\n"), &[Removed]);
     check(JS, ("total", "sum"), ("test/pay.js", "const cart = require('../src/cart');\ncart.total(1);\n"), &[Removed]);
+    check(
+        ("packages/shop/src/cart.ts", TS.1),
+        ("total", "sum"),
+        ("web/pay.ts", "import { total } from '@x/shop/cart';\n"),
+        &[Removed],
+    );
     check(TS, ("total", "sum"), ("src/ui/pay.ts", "import { total } from '@/cart';\n"), &[Removed]);
     for ((path, text), call) in
         [(RUST, "fn pay() { total(1); }\n"), (PYTHON, "def pay():\n    total(1)\n"), (JS, "total(1);\n")]
@@ -139,6 +145,8 @@ fn judges_a_call_by_its_arguments() {
     check(TS, ("net: number", "net: string"), user, &[ParametersChanged]);
     check(JS, ("(net) {", "(net, tax) {\n  tax = tax || 0;"), user, &[]);
     let user = ("src/shop/Pay.java", "package shop;\nclass Pay { int due = Cart.total(1); }\n");
+    let overload = "  static int total(String net) { return 0; }\n";
+    check((JAVA.0, &JAVA.1.replace("  void", &format!("{overload}  void"))), (overload, ""), user, &[]);
     check(
         JAVA,
         ("  static int total(int net)", "  static int total(int a, int b) { return a; }\n  static int total(long net)"),
@@ -171,6 +179,9 @@ fn a_definition_that_lives_on_is_no_clash() {
     check(PYTHON, (total, "from sums import total\n"), user, &[]);
     check(PYTHON, (total, "total = make_total()\n"), user, &[]);
     check(PYTHON, ("\n", "\r\n"), user, &[]);
+    check(PYTHON, (total, "def __getattr__(name):\n    return 0\n"), user, &[]);
+    let exported = ("cart.js", "exports.total = () => 1;\n");
+    check(exported, ("() => 1", "sum"), ("pay.js", "const { total } = require('./cart');\n"), &[]);
 }
 
 #[test]
