@@ -15,7 +15,7 @@ pub struct CardId(pub u32);
 
 impl fmt::Display for CardId {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        self.0.fmt(f)
+        fmt::Display::fmt(&self.0, f)
     }
 }
 

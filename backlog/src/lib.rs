@@ -4,7 +4,7 @@ mod backup;
 mod card;
 mod conflict;
 mod error;
-//FOREIGN
+pub mod foreign;
 mod line;
 mod spec;
 mod state;

@@ -89,8 +89,7 @@ pub fn board(client: &Client, mut app: App, close: &AtomicBool, away: &AtomicBoo
 
 fn send(client: &Client, said: &Sender<Loaded>, act: impl FnOnce(&Client) -> prd_runner::Result<String> + Send + 'static) {
     let (client, said) = (client.clone(), said.clone());
-    let in_words = |error: prd_runner::Error| [error.message].into_iter().chain(error.hint).collect::<Vec<_>>().join("; ");
-    std::thread::spawn(move || said.send(Loaded::Said(act(&client).map_err(in_words))));
+    std::thread::spawn(move || said.send(Loaded::Said(act(&client).map_err(|error| error.with_hint()))));
 }
 
 fn leave(client: &Client, command: &str, id: CardId) -> io::Result<()> {

@@ -1,6 +1,6 @@
 //! Reaches the request handler: through the run if one is up, and otherwise by opening the store for one request.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
 use prd_backlog::{CardId, Record};
@@ -48,9 +48,15 @@ impl Client {
         prd_agent::inside(&prd_sdd::marker(&self.repo))
     }
 
+    /// The variable that marks the agent with which a person refines a card. It may edit that card, and approve none.
+    pub fn refining(&self, id: CardId) -> [(&'static str, String); 1] {
+        [("PRD_PROCESS", format!("{}refine/{id}/", prd_sdd::marker(&self.repo)))]
+    }
+
     /// Holds no lock once it has returned.
     pub fn request(&self, request: Request) -> Result<Response> {
-        if !request.is_open_to_agents() && self.is_agent() {
+        let refines = |id| prd_agent::inside(&self.refining(id)[0].1);
+        if !request.is_open_to_agents() && self.is_agent() && !matches!(request, Request::Edit { id, .. } if refines(id)) {
             return Err(Error::new("only a person may do this, and this is an agent in a card's run").hint("an agent may add ideas with prd add"));
         }
         match self.reach(&request)? {
@@ -92,6 +98,18 @@ impl Client {
             Err(prd_backlog::Error::Damaged(_) | prd_backlog::Error::Io(_)) => Ok(prd_backlog::restore(&self.repo.state_dir())?),
             Err(other) => Err(other.into()),
         }
+    }
+
+    /// A worktree with the card's work, for a person.
+    pub fn open(&self, id: CardId) -> Result<PathBuf> {
+        let (_, Record { card, work, .. }) = self.show(id)?;
+        let Some(branch) = work.branch.as_ref().filter(|branch| self.repo.tip(branch).is_ok()) else {
+            return Err(Error::new(format!("card {id} has no branch, since it is {}", card.state.status())).hint(format!("prd show {id} says where it stands")));
+        };
+        if card.state.is_open() && !card.state.needs_person() && self.request(Request::read(Select::Nothing))?.run.is_some() {
+            return Err(Error::new(format!("card {id} is under way")).hint(format!("to take it over, run prd stop {id} first")));
+        }
+        Ok(prd_sdd::open_worktree(&self.repo, id, &work, branch)?.path().to_owned())
     }
 
     /// The card's work as a patch against the target that it builds on, uncommitted edits included.

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+const RESTORE: &str = "to restore it from its automatic export, run prd doctor --restore";
+
 pub type Result<T> = std::result::Result<T, Error>;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
@@ -23,6 +25,15 @@ impl Error {
         Error { hint: Some(hint.into()), ..self }
     }
 
+    /// Both parts as one text.
+    pub fn with_hint(&self) -> String {
+        self.hint.as_ref().map_or(self.message.clone(), |hint| format!("{self}; {hint}"))
+    }
+
+    pub fn is_damage(&self) -> bool {
+        self.hint.as_deref() == Some(RESTORE)
+    }
+
     /// Says where in the input the fault lies, if that is known.
     pub(crate) fn at(self, place: &str) -> Self {
         if place.is_empty() { self } else { Error { message: format!("{place}: {}", self.message), ..self } }
@@ -36,7 +47,7 @@ impl From<prd_backlog::Error> for Error {
         match error {
             NoCard(_) => plain.hint("prd list shows every card"),
             Format(_) => plain.hint("a newer prd wrote it; upgrade this one"),
-            Damaged(_) => plain.hint("to restore it from its automatic export, run prd doctor --restore"),
+            Damaged(_) => plain.hint(RESTORE),
             DiskFull => plain.hint("free some space, and try again"),
             Invalid(_) | Transition { .. } | Io(_) => plain,
         }
@@ -48,6 +59,16 @@ impl From<prd_git::Error> for Error {
         match error {
             prd_git::Error::Unusable { cause, mend } => Error::new(cause).hint(mend),
             other => Error::new(other),
+        }
+    }
+}
+
+impl From<prd_sdd::Ending> for Error {
+    fn from(ending: prd_sdd::Ending) -> Self {
+        use prd_sdd::Ending::*;
+        match ending {
+            NeedsPerson { reason, .. } | Halt { reason, .. } | UsageLimit { message: reason, .. } => Error::new(reason),
+            _ => Error::new("it was interrupted"),
         }
     }
 }

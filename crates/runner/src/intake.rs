@@ -52,9 +52,9 @@ impl<'a> Intake<'a> {
     }
 
     /// A new card, with the footprint of its plan, or else a guess from its text.
-    pub fn line(&self, spec: Spec, plan: Option<String>, ready: bool) -> Line {
+    pub fn line(&self, spec: Spec, plan: Option<(String, Footprint)>, ready: bool) -> Line {
         let mut record = Record::default();
-        let (plan, footprint) = plan.map(|text| self.plan(text)).unzip();
+        let (plan, footprint) = plan.unzip();
         record.card.footprint = footprint.unwrap_or_default();
         if plan.is_none() && spec.files.is_empty() {
             record.card.footprint.predicted = self.predict(&format!("{}\n{}", spec.title, spec.body));
@@ -157,7 +157,7 @@ impl<'a> Intake<'a> {
         let title = title.unwrap_or_else(|| path.file_stem().unwrap_or_default().to_string_lossy().into_owned());
         let real = path.canonicalize()?;
         let key = format!("plan:{}", real.strip_prefix(&self.repo.here).unwrap_or(&real).display());
-        let line = self.line(Spec { title: prd_backlog::text::headline(&title, 200), ..Spec::default() }, Some(text), false);
+        let line = self.line(Spec { title: prd_backlog::text::headline(&title, 200), ..Spec::default() }, Some(self.plan(text)), false);
         Ok(Line { place: path.display().to_string(), key: Some(key), ..line })
     }
 }

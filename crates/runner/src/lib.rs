@@ -2,6 +2,7 @@
 
 mod clean;
 mod client;
+mod draft;
 mod error;
 mod handler;
 mod intake;
@@ -15,10 +16,11 @@ mod view;
 
 pub use clean::{Leftover, clean, leftovers};
 pub use client::Client;
+pub use draft::{refine_prompt, split};
 pub use error::{Error, Result};
 pub use intake::Intake;
 pub use report::Report;
 pub use request::{Action, Edit, Lists, Request, Response, Select};
 pub use run::{Handle, Notice, Options, Run, Summary, ready_agent};
-pub use stats::Stats;
+pub use stats::{Spend, Stats};
 pub use view::{CardView, Forecast, RunView, Span, TaskView};

@@ -4,7 +4,7 @@ use prd_agent::Cancel;
 use prd_backlog::text::tail;
 use prd_backlog::{CardId, Conflict, ConflictKind, Record};
 use prd_git::Subject;
-use prd_sdd::{Ending, Site, Tested};
+use prd_sdd::{Site, Tested};
 
 use crate::{Client, Error, Request, Result, Select};
 
@@ -54,12 +54,10 @@ impl Report {
             for subject in group {
                 commit = repo.scratch_merge(&commit, &subject.head)?.unwrap_or(commit);
             }
-            match site.test_commit(&commit, cancel) {
-                Ok(Tested::Failed(output)) => Ok(Some(output)),
-                Ok(_) => Ok(None),
-                Err(Ending::NeedsPerson { reason, .. } | Ending::Halt { reason, .. }) => Err(Error::new(reason)),
-                Err(_) => Err(Error::new("the tests were interrupted")),
-            }
+            Ok::<_, Error>(match site.test_commit(&commit, cancel)? {
+                Tested::Failed(output) => Some(output),
+                _ => None,
+            })
         };
         let mut subjects: Vec<&Subject> = self.subjects.iter().collect();
         subjects.sort_by_key(|subject| (&subject.target, Some(subject.card) != only));

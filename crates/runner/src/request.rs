@@ -46,6 +46,8 @@ pub enum Select {
     Open,
     /// The open cards on which work has begun.
     Begun,
+    /// The cards that are under way or need a person.
+    Active,
     One(CardId),
     /// No card, only the run.
     Nothing,
@@ -81,6 +83,8 @@ pub struct Response {
     pub cards: Vec<CardView>,
     /// In the order of `cards`.
     pub records: Vec<Record>,
+    /// Those of the cards that were as asked already.
+    pub unchanged: Vec<CardId>,
     /// Things worth telling the user.
     pub notes: Vec<String>,
     pub run: Option<RunView>,
@@ -142,7 +146,7 @@ impl Edit {
         }
     }
 
-    pub(crate) fn applied_to(&self, old: &Spec) -> crate::Result<Spec> {
+    pub fn applied_to(&self, old: &Spec) -> crate::Result<Spec> {
         fn edit<T: PartialEq + Clone + std::fmt::Display>(what: &str, old: &[T], remove: &[T], add: &[T]) -> crate::Result<Vec<T>> {
             if let Some(absent) = remove.iter().find(|entry| !old.contains(entry)) {
                 return Err(crate::Error::new(format!("the card has no {what} {absent} to remove")));

@@ -45,6 +45,13 @@ pub struct CardView {
     pub since: u64,
 }
 
+impl CardView {
+    /// Whether it has one of the statuses, if any is given, and all of the labels.
+    pub fn matches(&self, statuses: &[Status], labels: &[String]) -> bool {
+        (statuses.is_empty() || statuses.contains(&self.status)) && labels.iter().all(|label| self.labels.contains(label))
+    }
+}
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct RunView {
     pub pid: u32,

@@ -203,7 +203,7 @@ impl Config {
         kind.map(|kind| Agent { kind, command }).or_else(Agent::detect)
     }
 
-    pub(crate) fn model(&self, role: Role, strong: bool) -> Option<String> {
+    pub fn model(&self, role: Role, strong: bool) -> Option<String> {
         let AgentConfig { model, strong_model, models, .. } = &self.agent;
         let inherited = models.get(&Role::Implement).filter(|_| role == Role::Fix);
         strong_model.as_ref().filter(|_| strong).or(models.get(&role)).or(inherited).or(model.as_ref()).cloned()

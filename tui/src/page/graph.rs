@@ -23,7 +23,7 @@ fn edge(blocker: &Blocker) -> String {
 }
 
 pub fn graph(cards: &[CardView]) -> Page {
-    let cards: Vec<&CardView> = cards.iter().filter(|card| super::lane(card).is_some_and(|lane| lane != 7)).collect();
+    let cards: Vec<&CardView> = cards.iter().collect();
     let position: HashMap<_, usize> = cards.iter().map(|card| card.id).zip(0..).collect();
     let (mut dependants, mut unmet) = (vec![Vec::new(); cards.len()], vec![0; cards.len()]);
     for (index, card) in cards.iter().enumerate() {

@@ -115,10 +115,9 @@ impl Handler {
     }
 
     pub(super) fn preview(&self, lines: Vec<Line>) -> Result<Response> {
-        let (total, mut notes) = (lines.len(), Vec::new());
+        let mut notes = Vec::new();
         let changes = self.add(lines, &mut notes)?;
         self.check_graph(&changes)?;
-        notes.push(format!("nothing was imported; {} would stay as they are", count(total - changes.len(), "card")));
         Ok(Response { cards: changes.iter().map(|change| self.view(&change.card)).collect(), notes, ..Response::default() })
     }
 

@@ -99,8 +99,9 @@ impl Handler {
         };
         self.check_graph(&changes)?;
         let ids: Vec<CardId> = changes.iter().map(|change| change.card.id).collect();
+        let unchanged = changes.iter().filter(|change| change.events.is_empty()).map(|change| change.card.id).collect();
         self.apply(changes, id)?;
-        self.respond(&ids, notes)
+        Ok(Response { unchanged, ..self.respond(&ids, notes)? })
     }
 
     fn steer(&mut self, steer: impl FnOnce(&mut Live)) -> Result<Response> {

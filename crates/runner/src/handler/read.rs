@@ -31,6 +31,7 @@ impl Handler {
             Select::All => true,
             Select::Open => card.state.is_open(),
             Select::Begun => card.state.is_open() && (card.started.is_some() || card.reverts.is_some()),
+            Select::Active => card.state.is_open() && !matches!(card.state, State::Idea | State::Approved),
             Select::One(_) | Select::Nothing => false,
         };
         let ids: Vec<CardId> = match select {

@@ -1,0 +1,97 @@
+//! The commands that act on cards by id.
+
+use std::time::Duration;
+
+use prd_backlog::{CardId, State, Status};
+use prd_runner::{Action, Client, Edit, Error, Intake, Options, Report, Request, Result, Run, Select};
+use prd_tui::page::{self, Page};
+
+use super::capture::standing;
+use super::{editor, run};
+use crate::ATTENTION;
+use crate::output::{self, Output};
+
+pub fn act(client: &Client, request: Request, done: &str, out: Output) -> Result<u8> {
+    let response = client.request(request)?;
+    let changed = response.cards.iter().filter(|card| !response.unchanged.contains(&card.id));
+    let lines: String = changed.map(|card| format!("{done} {}\n", standing(card))).collect();
+    out.result(&response.cards, |cards| Page::of(if cards.is_empty() { "There is no idea to approve." } else { &lines }))?;
+    response.notes.iter().for_each(|note| output::note(note));
+    if response.run.is_none() && response.cards.iter().any(|card| card.status == Status::Ready) {
+        output::note("no run is up; start one with prd run");
+    }
+    Ok(0)
+}
+
+/// Waits until a card no longer moves by itself. If no run is up, one is started for that card alone.
+fn carry_through(client: &Client, id: CardId) -> Result<()> {
+    let moving = |state: &State| (state.holds_job() || matches!(state, State::Landing(_))) && !state.needs_person();
+    loop {
+        let seen = client.last_change();
+        let response = client.request(Request::records(Select::One(id)))?;
+        if !moving(&response.records[0].card.state) {
+            return Ok(());
+        } else if response.run.is_none() {
+            let own = Run::start(client, Options { only: Some(id), ..Options::default() })?;
+            run::on_signals(own.handle(), Default::default())?;
+            return own.serve(&mut |notice| output::comment(&run::line(notice))).map(drop);
+        }
+        // A run that is killed gives no sign, so the wait is bounded.
+        (0..40).take_while(|_| client.last_change() == seen).for_each(|_| std::thread::sleep(Duration::from_millis(25)));
+    }
+}
+
+pub fn merge(client: &Client, id: CardId, out: Output) -> Result<u8> {
+    let report = Report::new(client, Some(id))?;
+    if report.cards.contains(&id) {
+        let page = if report.conflicts.is_empty() { Page::of(&format!("Card {id} has no conflicts.")) } else { page::conflicts(&report.conflicts) };
+        if out.json { output::comment(&page) } else { output::print(&page)? }
+    }
+    land(client, id, Action::Merge, out)
+}
+
+pub fn land(client: &Client, id: CardId, action: Action, out: Output) -> Result<u8> {
+    client.config()?;
+    let response = client.request(Request::act(id, action))?;
+    response.notes.iter().for_each(|note| output::note(note));
+    let id = response.cards[0].id;
+    carry_through(client, id)?;
+    let (card, _) = client.show(id)?;
+    let done = card.status == Status::Done;
+    out.result(&card, |card| Page::of(&format!("{} {}", if done { "Landed" } else { "Did not land" }, standing(card))))?;
+    output::note(&card.hint);
+    Ok(if done { 0 } else { ATTENTION })
+}
+
+pub fn plan(client: &Client, id: CardId, edit: bool, out: Output) -> Result<u8> {
+    if !client.show(id)?.1.card.has_plan {
+        prd_runner::ready_agent(&client.repo, &client.config()?)?;
+        client.request(Request::act(id, Action::Plan))?;
+        output::note(&format!("planning card {id}; prd log {id} --follow shows the planner"));
+        carry_through(client, id)?;
+    }
+    let (card, record) = client.show(id)?;
+    let Some(plan) = record.work.plan.filter(|_| record.card.has_plan) else {
+        let last = record.events.last().map_or("", |event| &event.text);
+        return Err(Error::new(format!("card {id} has no plan: {last}")).hint(card.hint));
+    };
+    if !edit {
+        return out.result(&serde_json::json!({"id": id, "plan": plan}), |_| Page::of(&plan));
+    }
+    let response = editor::edit(&plan, |text| {
+        let plan = Some(Intake::new(&client.repo).plan(text.to_owned()));
+        client.request(Request::Edit { id, edit: Box::new(Edit { plan, ..Edit::default() }) })
+    })?;
+    out.result(&response.cards[0], |card| Page::of(&format!("Saved the plan of {}", standing(card))))
+}
+
+pub fn open(client: &Client, id: CardId, only_path: bool, out: Output) -> Result<u8> {
+    let path = client.open(id)?;
+    if only_path || out.json {
+        return out.result(&path, |path| Page::of(&path.display().to_string()));
+    }
+    output::note(&format!("card {id} is in {}; when you are done, exit and run prd retry {id}", path.display()));
+    let mut shell = std::process::Command::new(std::env::var_os("SHELL").unwrap_or("sh".into()));
+    shell.current_dir(path).env_remove("GIT_DIR").env_remove("GIT_WORK_TREE").env_remove("GIT_INDEX_FILE").status()?;
+    Ok(0)
+}

@@ -1,0 +1,86 @@
+//! `prd add` and `prd edit`.
+
+use std::path::Path;
+
+use prd_backlog::foreign::read_text;
+use prd_backlog::text::{headline, some};
+use prd_backlog::{Spec, Status, limits};
+use prd_runner::{CardView, Client, Edit, Error, Intake, Lists, Request, Response, Result};
+use prd_tui::page::Page;
+
+use super::editor;
+use crate::args::{self, Fields};
+use crate::output::{self, Output};
+
+pub const STDIN: &str = "/dev/stdin";
+
+pub fn text_or_stdin(text: String) -> Result<String> {
+    Ok(if text == "-" { read_text(STDIN.as_ref(), limits::BODY as u64)? } else { text })
+}
+
+/// "card 4: Title (waiting: comes after 2)".
+pub fn standing(card: &CardView) -> String {
+    let reason = if card.reason.is_empty() { String::new() } else { format!(": {}", headline(&card.reason, 300)) };
+    let guesses = if card.status == Status::Idea && !card.guesses.is_empty() { format!("; may touch {}", some(&card.guesses, 3)) } else { String::new() };
+    format!("card {}: {} ({}{reason}{guesses})", card.id, card.title, card.status)
+}
+
+fn to_edit(intake: &Intake, here: &Path, title: Option<String>, fields: Fields) -> Result<Edit> {
+    let Fields { body, files, tags, labels, after, priority, size, plan, lite, hold_plan, hold, fixes_tests } = fields;
+    let files = files.iter().map(|file| intake.path(here, file)).collect();
+    let plan = plan.map(|file| read_text(&file, limits::PLAN as u64)).transpose()?.map(|text| intake.plan(text));
+    let (add, body) = (Lists { files, tags, labels, after }, body.map(text_or_stdin).transpose()?);
+    Ok(Edit { title, body, priority, size, lite, hold, hold_plan, fixes_tests, add, remove: Lists::default(), plan })
+}
+
+fn report(done: &str, response: &Response, out: Output) -> Result<u8> {
+    out.result(&response.cards[0], |card| Page::of(&format!("{done} {}", standing(card))))?;
+    response.notes.iter().for_each(|note| output::note(note));
+    Ok(0)
+}
+
+pub fn add(client: &Client, here: &Path, args: args::Add, out: Output) -> Result<u8> {
+    let intake = Intake::new(&client.repo);
+    let mut edit = to_edit(&intake, here, args.title, args.fields)?;
+    let plan = edit.plan.take();
+    let named = || prd_sdd::plan::parse(&plan.as_ref()?.0, &[], here).title;
+    edit.title = edit.title.or_else(named);
+    let lines = vec![intake.line(edit.applied_to(&Spec::default())?, plan, args.ready)];
+    let response = client.request(Request::Add { lines, dry_run: false })?;
+    if args.quiet { out.result(&response.cards[0].id, |id| Page::of(&id.to_string())) } else { report("Added", &response, out) }
+}
+
+pub fn edit(client: &Client, here: &Path, args: args::Edit, out: Output) -> Result<u8> {
+    let (id, intake) = (args.id, Intake::new(&client.repo));
+    let files = args.remove_file.iter().map(|file| intake.path(here, file)).collect();
+    let remove = Lists { files, tags: args.remove_tag, labels: args.remove_label, after: args.remove_after };
+    let edit = Edit { remove, ..to_edit(&intake, here, args.title, args.fields)? };
+    if edit != Edit::default() {
+        return report("Edited", &client.request(Request::Edit { id, edit: Box::new(edit) })?, out);
+    }
+    let old = client.show(id)?.1.card.spec;
+    let response = editor::edit(&to_text(&old)?, |text| {
+        let edit = Box::new(Edit::between(&old, &from_text(text)?));
+        client.request(Request::Edit { id, edit })
+    })?;
+    report("Edited", &response, out)
+}
+
+const FENCE: &str = "+++\n";
+
+/// The card's fields as TOML between fences, and then its body.
+fn to_text(spec: &Spec) -> Result<String> {
+    let fields = toml::to_string(&Spec { body: String::new(), ..spec.clone() }).map_err(Error::new)?;
+    let unset = [("lite", spec.lite), ("hold", spec.hold), ("hold_plan", spec.hold_plan)].map(|(name, set)| if set { String::new() } else { format!("{name} = false\n") });
+    Ok(format!("{FENCE}{}{}{FENCE}\n{}\n", fields.replacen("\nbody = \"\"", "", 1), unset.concat(), spec.body))
+}
+
+fn from_text(text: &str) -> Result<Spec> {
+    let parts = text.trim_start().strip_prefix(FENCE).and_then(|rest| rest.split_once("\n+++"));
+    let (fields, body) = parts.ok_or_else(|| Error::new("the card's fields must stand between two lines of +++"))?;
+    let known = ["title", "files", "tags", "labels", "after", "priority", "size", "lite", "hold", "hold_plan", "fixes_tests"];
+    if let Some(key) = fields.parse::<toml::Table>().map_err(Error::new)?.keys().find(|key| !known.contains(&key.as_str())) {
+        return Err(Error::new(format!("the key {key} is none of {}", known.join(", "))));
+    }
+    Ok(Spec { body: body.to_owned(), ..toml::from_str(fields).map_err(Error::new)? }.checked()?)
+}

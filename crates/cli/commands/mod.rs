@@ -1,0 +1,70 @@
+//! Each command: its arguments become a library call, and the result a page. A command returns its exit status.
+
+mod act;
+mod capture;
+mod clean;
+mod demo;
+mod doctor;
+mod editor;
+mod graph;
+mod hook;
+mod init;
+mod manual;
+mod read;
+mod refine;
+mod run;
+mod stats;
+mod transfer;
+
+pub use read::show_json;
+
+use prd_runner::{Action, Client, Error, Request, Result};
+
+use crate::args::{Command, Ids};
+use crate::output::Output;
+
+pub fn dispatch(command: Command, out: Output) -> Result<u8> {
+    use Command::*;
+    if out.json && matches!(command, Refine { .. } | Board | Demo { .. } | Completions { .. } | Manual | Log { follow: true, .. }) {
+        clap::Error::raw(clap::error::ErrorKind::ArgumentConflict, "this command has no JSON form\n").exit();
+    }
+    let here = || std::env::current_dir().map_err(|error| Error::new(format!("the current folder cannot be read: {error}")));
+    let client = || Client::discover(&here()?);
+    let act = |Ids { ids }, action, done| act::act(&client()?, Request::Act { ids, action }, done, out);
+    match command {
+        Add(args) => capture::add(&client()?, &here()?, args, out),
+        Edit(args) => capture::edit(&client()?, &here()?, args, out),
+        Refine { id } => refine::refine(&client()?, id),
+        Split { file } => refine::split(&client()?, &file, out),
+        Plan { id, edit } => act::plan(&client()?, id, edit, out),
+        Import { path, ready, dry_run } => transfer::import(&client()?, &path, ready, dry_run, out),
+        Export => transfer::export(&client()?),
+        Approve { all: true, .. } => act::act(&client()?, Request::ApproveAll, "Approved", out),
+        Approve { ids, .. } => act(Ids { ids }, Action::Approve, "Approved"),
+        Drop(ids) => act(ids, Action::Drop, "Dropped"),
+        Answer { id, text } => act(Ids { ids: vec![id] }, Action::Answer(capture::text_or_stdin(text)?), "Sent on"),
+        Retry { ids, comment } => act(ids, Action::Retry(comment), "Sent on"),
+        Stop(ids) => act(ids, Action::Stop, "Stopped"),
+        Merge { id } => act::merge(&client()?, id, out),
+        Revert { id } => act::land(&client()?, id, Action::Revert, out),
+        Open { id, path } => act::open(&client()?, id, path, out),
+        Run { jobs, watch, yes } => run::run(&client()?, jobs.map(Into::into), watch, yes, out),
+        Board => run::board(&client()?),
+        Status => read::status(&client()?, out),
+        List { status, label } => read::list(&client()?, &status, &label, out),
+        Show { id } => read::show(&client()?, id, out),
+        Log { id, follow } => read::log(&client()?, id, follow, out),
+        Diff { id, stat } => read::diff(&client()?, id, stat, out),
+        Graph { format } => graph::graph(&client()?, format, out),
+        Conflicts { id, test } => read::conflicts(&client()?, id, test, out),
+        Stats => stats::stats(&client()?, out),
+        Demo { keep } => demo::demo(keep),
+        Init => init::init(&client()?, out),
+        Doctor { restore } => doctor::doctor(&client()?, restore, out),
+        Clean { yes } => clean::clean(&client()?, yes, out),
+        Mcp => crate::mcp::serve(here()?),
+        Completions { shell } => manual::completions(shell),
+        Manual => manual::manual(),
+        Hook => hook::hook(client()),
+    }
+}

@@ -1,0 +1,108 @@
+//! The commands that only read.
+
+use std::io::{IsTerminal, Read, Seek, SeekFrom};
+use std::time::Duration;
+
+use prd_agent::Cancel;
+use prd_backlog::text::some;
+use prd_backlog::{CardId, Record, Status};
+use prd_runner::{CardView, Client, Report, Request, Result, Select, TaskView};
+use prd_tui::page::{self, Page};
+use serde_json::{Value, json};
+
+use crate::ATTENTION;
+use crate::output::{self, Output};
+
+pub fn status(client: &Client, out: Output) -> Result<u8> {
+    let response = client.request(if out.json { Request::read(Select::Open) } else { Request::Status })?;
+    out.result(&response.cards, |_| page::status(&response))
+}
+
+pub fn list(client: &Client, statuses: &[Status], labels: &[String], out: Output) -> Result<u8> {
+    let mut cards = client.request(Request::read(Select::All))?.cards;
+    cards.retain(|card| card.matches(statuses, labels));
+    if cards.is_empty() && !out.json {
+        output::note("no cards");
+    }
+    out.result(&cards, |cards| page::list(cards))
+}
+
+pub fn show_json(client: &Client, view: &CardView, record: &Record) -> Result<Value> {
+    let (Record { card, work, events }, repo) = (record, &client.repo);
+    let more = json!({
+        "tasks": TaskView::all(record, repo),
+        "footprint": card.footprint,
+        "plan": work.plan,
+        "notes": card.notes,
+        "target": work.target,
+        "branch": work.branch,
+        "worktree": repo.worktree_of(card.id).map(|worktree| worktree.path().to_owned()),
+        "saved": repo.saved(card.id)?,
+        "gates": work.gates,
+        "calls": work.calls,
+        "conflicts": work.report,
+        "events": events,
+    });
+    let fields = [serde_json::to_value(view)?, more].into_iter().filter_map(|part| part.as_object().cloned());
+    Ok(Value::Object(fields.flatten().collect()))
+}
+
+pub fn show(client: &Client, id: CardId, out: Output) -> Result<u8> {
+    let (view, record) = client.show(id)?;
+    out.result(&show_json(client, &view, &record)?, |_| page::card(&view, &record, &client.repo))
+}
+
+pub fn diff(client: &Client, id: CardId, stat: bool, out: Output) -> Result<u8> {
+    let patch = client.diff(&client.show(id)?.1, if stat { &["--stat"] } else { &[] })?;
+    if patch.is_empty() {
+        output::note(&format!("card {id} has no changes"));
+    }
+    // Piped, it is a patch for git apply, and must stay exact.
+    if !out.json && !std::io::stdout().is_terminal() {
+        return output::raw(patch.as_bytes()).map(|()| 0);
+    }
+    out.result(&json!({"id": id, "diff": patch}), |_| page::diff(&patch))
+}
+
+pub fn log(client: &Client, id: CardId, follow: bool, out: Output) -> Result<u8> {
+    let (mut offset, mut seen, mut moving) = (0, None, true);
+    loop {
+        if std::mem::replace(&mut seen, Some(client.last_change())) != Some(client.last_change()) {
+            let response = client.request(Request::read(Select::One(id)))?;
+            let card = &response.cards[0];
+            moving = follow && response.run.is_some() && card.need.is_none() && !matches!(card.status, Status::Done | Status::Dropped);
+        }
+        let mut bytes = Vec::new();
+        if let Ok(mut file) = std::fs::File::open(prd_sdd::log_file(&client.repo, Some(id))) {
+            // A log that has reached its limit starts again.
+            offset = file.seek(SeekFrom::Start(if file.metadata()?.len() < offset { 0 } else { offset }))?;
+            file.read_to_end(&mut bytes)?;
+        }
+        if moving {
+            bytes.truncate(bytes.iter().rposition(|byte| *byte == b'\n').map_or(0, |end| end + 1));
+        }
+        offset += bytes.len() as u64;
+        let text = String::from_utf8_lossy(&bytes);
+        out.result(&json!({"id": id, "log": text}), |_| Page::of(&text))?;
+        if !moving {
+            output::note(if offset == 0 { "nothing has been logged" } else { "" });
+            return Ok(0);
+        }
+        std::thread::sleep(Duration::from_millis(100));
+    }
+}
+
+pub fn conflicts(client: &Client, id: Option<CardId>, test: bool, out: Output) -> Result<u8> {
+    let mut report = Report::new(client, id)?;
+    if test {
+        let cancel = super::run::cancel_on_signals(Cancel::default())?;
+        let progress = |cards: &[CardId]| output::note(&format!("testing the target with [{}]", some(cards, 12)));
+        report.test(client, id, &cancel, &progress)?;
+    }
+    out.result(&report.conflicts, |found| match id {
+        Some(id) if found.is_empty() => Page::of(&format!("Card {id} has no conflicts.")),
+        Some(_) => page::conflicts(found),
+        None => page::report(&report),
+    })?;
+    Ok(if report.conflicts.is_empty() { 0 } else { ATTENTION })
+}

@@ -1,0 +1,41 @@
+//! `prd import` and `prd export`.
+
+use std::path::Path;
+
+use prd_backlog::Line;
+use prd_backlog::text::count;
+use prd_runner::{Client, Intake, Request, Result, Select};
+use prd_tui::page::{self, PLAIN};
+
+use crate::output::{self, Output};
+
+pub fn import(client: &Client, path: &Path, ready: bool, dry_run: bool, out: Output) -> Result<u8> {
+    let mut intake = Intake::new(&client.repo);
+    let lines = intake.import(if path == "-" { super::capture::STDIN.as_ref() } else { path }, ready)?;
+    add_all(client, lines, dry_run, out)?;
+    intake.left_out.iter().for_each(|what| output::note(&format!("left out: {what}")));
+    Ok(0)
+}
+
+pub fn add_all(client: &Client, lines: Vec<Line>, dry_run: bool, out: Output) -> Result<u8> {
+    let total = lines.len();
+    let response = client.request(Request::Add { lines, dry_run })?;
+    out.result(&response.cards, |cards| {
+        let mut page = page::list(cards);
+        let verb = if dry_run { "Would add or update" } else { "Added or updated" };
+        let rest = if total > cards.len() { format!("; {} already here", total - cards.len()) } else { String::new() };
+        page.text(0, &format!("{verb} {}{rest}.", count(cards.len(), "card")), PLAIN);
+        page
+    })?;
+    response.notes.iter().for_each(|note| output::note(note));
+    Ok(0)
+}
+
+pub fn export(client: &Client) -> Result<u8> {
+    let (response, mut bytes) = (client.request(Request::records(Select::All))?, Vec::new());
+    for (view, record) in response.cards.iter().zip(response.records) {
+        serde_json::to_writer(&mut bytes, &Line::new(record, view.status))?;
+        bytes.push(b'\n');
+    }
+    output::raw(&bytes).map(|()| 0)
+}
