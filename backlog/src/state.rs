@@ -14,17 +14,29 @@ pub enum State {
     /// Shown as ready, waiting or conflict, as the scheduler finds.
     Approved,
     /// Holds a job, but no files. An idea can be planned too, and stays one.
-    Planning { approved: bool },
+    Planning {
+        approved: bool,
+    },
     /// Holds its files and tags, and a job unless it has yielded.
-    Running { yields_to: Option<CardId> },
+    Running {
+        yields_to: Option<CardId>,
+    },
     /// Reviewed. Holds its files and tags.
     Landing(Landing),
     /// Holds its files and tags until a person merges it.
-    Review { reason: String, pull_request: Option<String> },
+    Review {
+        reason: String,
+        pull_request: Option<String>,
+    },
     /// Holds nothing.
-    Blocked { need: Need, reason: String },
+    Blocked {
+        need: Need,
+        reason: String,
+    },
     /// On the target. `commit` is absent for a card that was imported as done.
-    Done { commit: Option<String> },
+    Done {
+        commit: Option<String>,
+    },
     Dropped,
 }
 
@@ -35,9 +47,13 @@ pub enum Landing {
     /// Holds a job while an agent resolves a conflict or fixes the merged tree.
     Repairing,
     /// Something of the user's is in the way.
-    Parked { reason: String },
+    Parked {
+        reason: String,
+    },
     /// Recorded before the target moves to `commit`, so that a crash can be settled and a drop cannot slip between.
-    Committing { commit: String },
+    Committing {
+        commit: String,
+    },
 }
 
 /// What a blocked card needs from a person.

@@ -39,10 +39,14 @@ pub struct Args {
 #[derive(Subcommand)]
 pub enum Command {
     /// Capture an idea
-    #[command(after_help = "Examples:\n  prd add \"Rate-limit logins\" --file src/auth.rs --tag auth --ready\n  prd add --plan docs/plans/search.md --after 3")]
+    #[command(
+        after_help = "Examples:\n  prd add \"Rate-limit logins\" --file src/auth.rs --tag auth --ready\n  prd add --plan docs/plans/search.md --after 3"
+    )]
     Add(Add),
     /// Change a card by flags, or with none in $EDITOR
-    #[command(after_help = "Examples:\n  prd edit 4 --priority 0 --after 2\n  prd edit 4 --remove-file src/old.rs --hold=false")]
+    #[command(
+        after_help = "Examples:\n  prd edit 4 --priority 0 --after 2\n  prd edit 4 --remove-file src/old.rs --hold=false"
+    )]
     Edit(Edit),
     /// Talk an idea through with your agent, which saves the result on the card
     Refine { id: CardId },
@@ -56,7 +60,9 @@ pub enum Command {
         edit: bool,
     },
     /// Read plans, another tool's backlog, or the lines of prd export
-    #[command(after_help = "Examples:\n  prd import docs/superpowers/plans\n  prd import .beads/issues.jsonl --dry-run")]
+    #[command(
+        after_help = "Examples:\n  prd import docs/superpowers/plans\n  prd import .beads/issues.jsonl --dry-run"
+    )]
     Import {
         /// A file or a folder, or - for stdin
         path: PathBuf,
@@ -109,7 +115,9 @@ pub enum Command {
         path: bool,
     },
     /// Schedule, build and land the approved cards
-    #[command(after_help = "On a terminal it shows the board and stays up. Otherwise it prints a line for each event, and ends when nothing more can move.")]
+    #[command(
+        after_help = "On a terminal it shows the board and stays up. Otherwise it prints a line for each event, and ends when nothing more can move."
+    )]
     Run {
         /// At most this many agents at work [default: 4, or jobs in prd.toml]
         #[arg(long, short)]

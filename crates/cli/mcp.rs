@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use prd_backlog::foreign::read_text;
 use prd_backlog::{CardId, Spec, limits};
-use prd_runner::{Action, Client, Edit, Error, Intake, Report, Request, Result, Select};
+use prd_runner::{Action, Client, Edit, Error, Intake, Report, Request, Select};
 use rmcp::handler::server::wrapper::Parameters;
 use rmcp::{ServerHandler, ServiceExt, schemars, tool, tool_handler, tool_router};
 use serde::Deserialize;
@@ -83,7 +83,7 @@ struct Answer {
 
 impl Fields {
     /// The card with the given fields replaced, and the plan.
-    fn onto(self, client: &Client, old: Spec) -> Result<(Spec, Option<(String, prd_backlog::Footprint)>)> {
+    fn onto(self, client: &Client, old: Spec) -> prd_runner::Result<(Spec, Option<(String, prd_backlog::Footprint)>)> {
         let (intake, root) = (Intake::new(&client.repo), &client.repo.here);
         let spec = Spec {
             body: self.body.unwrap_or(old.body),
@@ -106,17 +106,19 @@ struct Server {
     dir: PathBuf,
 }
 
-type Reply = std::result::Result<String, String>;
+type Reply = Result<String, String>;
 
 #[tool_router]
 impl Server {
-    fn with(&self, act: impl FnOnce(&Client) -> Result<Value>) -> Reply {
+    fn with(&self, act: impl FnOnce(&Client) -> prd_runner::Result<Value>) -> Reply {
         let result = Client::discover(&self.dir).and_then(|client| act(&client));
         result.map(|value| value.to_string()).map_err(|error| error.with_hint())
     }
 
-    fn change(&self, request: impl FnOnce(&Client) -> Result<Request>) -> Reply {
-        self.with(|client| client.request(request(client)?).map(|response| json!({"card": response.cards[0], "notes": response.notes})))
+    fn change(&self, request: impl FnOnce(&Client) -> prd_runner::Result<Request>) -> Reply {
+        self.with(|client| {
+            client.request(request(client)?).map(|response| json!({"card": response.cards[0], "notes": response.notes}))
+        })
     }
 
     /// Capture a requirement as an idea in the repository's backlog. Nothing is built until the user approves it with `prd approve ID`.
@@ -145,7 +147,11 @@ impl Server {
             let status = status.map(|status| status.parse().map_err(Error::new)).transpose()?;
             let mut cards = client.request(Request::read(Select::All))?.cards;
             cards.retain(|card| card.matches(status.as_slice(), label.as_slice()) && Some(card.id.0) > after_id);
-            let brief: Vec<_> = cards.iter().take(PAGE).map(|card| json!({"id": card.id, "title": card.title, "status": card.status})).collect();
+            let brief: Vec<_> = cards
+                .iter()
+                .take(PAGE)
+                .map(|card| json!({"id": card.id, "title": card.title, "status": card.status}))
+                .collect();
             Ok(json!({"cards": brief, "more": cards.len().saturating_sub(PAGE)}))
         })
     }
@@ -153,13 +159,17 @@ impl Server {
     /// All about one card: its requirement, plan, tasks, gates, review findings and events.
     #[tool(annotations(read_only_hint = true))]
     fn show(&self, Parameters(One { id }): Parameters<One>) -> Reply {
-        self.with(|client| client.show(CardId(id)).and_then(|(view, record)| crate::commands::show_json(client, &view, &record)))
+        self.with(|client| {
+            client.show(CardId(id)).and_then(|(view, record)| crate::commands::show_json(client, &view, &record))
+        })
     }
 
     /// What needs the user, what is running, what can run in parallel, and what waits or conflicts and why.
     #[tool(annotations(read_only_hint = true))]
     fn status(&self) -> Reply {
-        let page = Client::discover(&self.dir).and_then(|client| client.request(Request::Status)).map_err(|error| error.with_hint())?;
+        let page = Client::discover(&self.dir)
+            .and_then(|client| client.request(Request::Status))
+            .map_err(|error| error.with_hint())?;
         let lines = prd_tui::page::status(&page).0;
         let more = (lines.len() > PAGE).then(|| format!("… and {} more lines; use list", lines.len() - PAGE));
         Ok(lines.iter().take(PAGE).map(ToString::to_string).chain(more).collect::<Vec<_>>().join("\n"))
@@ -178,10 +188,13 @@ impl Server {
     }
 }
 
-#[tool_handler(name = "prd", instructions = "The backlog of this repository. Its approved cards are built in parallel, outside this chat.")]
+#[tool_handler(
+    name = "prd",
+    instructions = "The backlog of this repository. Its approved cards are built in parallel, outside this chat."
+)]
 impl ServerHandler for Server {}
 
-pub fn serve(dir: PathBuf) -> Result<u8> {
+pub fn serve(dir: PathBuf) -> prd_runner::Result<u8> {
     tokio::runtime::Builder::new_current_thread().enable_time().build()?.block_on(async {
         let service = Server { dir }.serve(rmcp::transport::stdio()).await.map_err(Error::new)?;
         service.waiting().await.map(|_| 0).map_err(Error::new)

@@ -126,7 +126,8 @@ impl App {
     pub fn take(&mut self, loaded: Loaded) -> bool {
         match loaded {
             Loaded::Cards(response) => {
-                let newly = |card: &CardView| card.need.is_some() && self.card(card.id).is_some_and(|old| old.need.is_none());
+                let newly =
+                    |card: &CardView| card.need.is_some() && self.card(card.id).is_some_and(|old| old.need.is_none());
                 let (attention, selected) = (response.cards.iter().any(newly), self.selected().map(|card| card.id));
                 (self.cards, self.run, self.loaded) = (response.cards, response.run, true);
                 self.arrange(selected);
@@ -145,7 +146,9 @@ impl App {
         let filter = self.filter.to_lowercase();
         let matches = |card: &CardView| {
             let texts = [&card.title].into_iter().chain(&card.tags).chain(&card.labels).chain(&card.files);
-            filter.is_empty() || card.id.to_string() == filter || texts.into_iter().any(|text| text.to_lowercase().contains(&filter))
+            filter.is_empty()
+                || card.id.to_string() == filter
+                || texts.into_iter().any(|text| text.to_lowercase().contains(&filter))
         };
         self.lanes = Default::default();
         for (index, card) in self.cards.iter().enumerate().filter(|(_, card)| matches(card)) {
@@ -153,8 +156,15 @@ impl App {
         }
         self.lanes[..4].iter_mut().for_each(|lane| lane.sort_by_key(|&index| self.cards[index].priority));
         self.lanes[7].sort_by_key(|&index| std::cmp::Reverse(self.cards[index].since));
-        let place = |lane: usize| Some((lane, self.lanes[lane].iter().position(|&index| Some(self.cards[index].id) == selected)?));
-        let first = || [self.cursor.0, 6, 4, 5, 1, 3, 2, 0, 7].into_iter().skip(usize::from(selected.is_none())).find(|&lane| !self.lanes[lane].is_empty());
+        let place = |lane: usize| {
+            Some((lane, self.lanes[lane].iter().position(|&index| Some(self.cards[index].id) == selected)?))
+        };
+        let first = || {
+            [self.cursor.0, 6, 4, 5, 1, 3, 2, 0, 7]
+                .into_iter()
+                .skip(usize::from(selected.is_none()))
+                .find(|&lane| !self.lanes[lane].is_empty())
+        };
         self.cursor = (0..LANES.len()).find_map(place).or_else(|| Some((first()?, 0))).unwrap_or_default();
     }
 
@@ -171,7 +181,9 @@ impl App {
         match key.code {
             _ if interrupt => return self.command(Command::Quit),
             _ if key.modifiers.intersects(KeyModifiers::CONTROL | KeyModifiers::ALT) => {}
-            KeyCode::Char(digit @ '1'..='4') => (self.view, self.zoomed, self.scroll) = (VIEWS[digit as usize - '1' as usize], false, 0),
+            KeyCode::Char(digit @ '1'..='4') => {
+                (self.view, self.zoomed, self.scroll) = (VIEWS[digit as usize - '1' as usize], false, 0)
+            }
             KeyCode::Down | KeyCode::Char('j') => self.step(1),
             KeyCode::Up | KeyCode::Char('k') => self.step(-1),
             KeyCode::PageDown | KeyCode::Char(' ') => self.step(15),
@@ -182,7 +194,9 @@ impl App {
             KeyCode::Left | KeyCode::Char('h') => self.sideways(-1),
             KeyCode::Tab => self.turn(1),
             KeyCode::BackTab => self.turn(-1),
-            KeyCode::Enter => (self.zoomed, self.scroll) = (!self.zoomed && matches!(self.want(), Want::Detail(..) | Want::Report), 0),
+            KeyCode::Enter => {
+                (self.zoomed, self.scroll) = (!self.zoomed && matches!(self.want(), Want::Detail(..) | Want::Report), 0)
+            }
             KeyCode::Esc if self.zoomed => (self.zoomed, self.scroll) = (false, 0),
             KeyCode::Esc if self.view != View::Board => (self.view, self.scroll) = (View::Board, 0),
             KeyCode::Esc => self.set_filter(String::new()),
@@ -209,7 +223,8 @@ impl App {
         } else {
             let before: usize = self.lanes[..self.cursor.0].iter().map(Vec::len).sum();
             let places = (0..LANES.len()).flat_map(|lane| (0..self.lanes[lane].len()).map(move |place| (lane, place)));
-            self.cursor = places.take((before + self.cursor.1).saturating_add_signed(by) + 1).last().unwrap_or_default();
+            self.cursor =
+                places.take((before + self.cursor.1).saturating_add_signed(by) + 1).last().unwrap_or_default();
         }
     }
 
@@ -217,8 +232,10 @@ impl App {
         match self.view {
             View::Board if self.zoomed => self.turn(by),
             View::Board => {
-                let lanes = (1..LANES.len() as isize).map(|step| (self.cursor.0 as isize + by * step).rem_euclid(LANES.len() as isize) as usize);
-                self.cursor = lanes.map(|lane| (lane, 0)).find(|(lane, _)| !self.lanes[*lane].is_empty()).unwrap_or(self.cursor);
+                let lanes = (1..LANES.len() as isize)
+                    .map(|step| (self.cursor.0 as isize + by * step).rem_euclid(LANES.len() as isize) as usize);
+                self.cursor =
+                    lanes.map(|lane| (lane, 0)).find(|(lane, _)| !self.lanes[*lane].is_empty()).unwrap_or(self.cursor);
             }
             _ => self.cell.1 = self.cell.1.saturating_add_signed(by),
         }
@@ -241,7 +258,9 @@ impl App {
                 let text = Some(input.value().trim().to_owned()).filter(|text| !text.is_empty())?;
                 return match purpose {
                     Purpose::Add => Some(Effect::Add(text)),
-                    Purpose::Answer(id) => Some(Effect::Send(Request::act(id, Action::Answer(text)), format!("Sent card {id} on"))),
+                    Purpose::Answer(id) => {
+                        Some(Effect::Send(Request::act(id, Action::Answer(text)), format!("Sent card {id} on")))
+                    }
                     Purpose::Filter => None,
                 };
             }
@@ -269,7 +288,8 @@ impl App {
 
     fn command(&mut self, command: Command) -> Option<Effect> {
         let RunView { jobs, busy, pause, .. } = self.run.clone().unwrap_or_default();
-        let set_jobs = |jobs: usize| Some(Effect::Send(Request::Jobs(jobs), format!("The limit is {}", count(jobs, "job"))));
+        let set_jobs =
+            |jobs: usize| Some(Effect::Send(Request::Jobs(jobs), format!("The limit is {}", count(jobs, "job"))));
         match command {
             Command::Add => self.open(Popup::Type(Purpose::Add, Input::default())),
             Command::Filter => self.open(Popup::Type(Purpose::Filter, self.filter.as_str().into())),
@@ -279,7 +299,8 @@ impl App {
             Command::FewerJobs => set_jobs(jobs.saturating_sub(1).max(1)),
             Command::MoreJobs => set_jobs(jobs + 1),
             Command::Quit if self.owns_run && busy > 0 => {
-                let question = format!("Quit, and stop {} at work?\nThe next run resumes each card.", count(busy, "agent"));
+                let question =
+                    format!("Quit, and stop {} at work?\nThe next run resumes each card.", count(busy, "agent"));
                 self.ask(question, Effect::Quit)
             }
             Command::Quit => Some(Effect::Quit),
@@ -305,10 +326,13 @@ impl App {
             }
             Command::Sooner => prioritize(card.priority.saturating_sub(1)),
             Command::Later => prioritize((card.priority + 1).min(4)),
-            Command::Drop => self.ask(format!("Drop card {id}, {}?\nIts work is kept.", card.title), act(Action::Drop, "Dropped")),
+            Command::Drop => {
+                self.ask(format!("Drop card {id}, {}?\nIts work is kept.", card.title), act(Action::Drop, "Dropped"))
+            }
             Command::Merge if card.status == Status::Review => {
                 // With no run up, the command lands it.
-                let effect = if self.run.is_some() { act(Action::Merge, "Merging") } else { Effect::Leave("merge", id) };
+                let effect =
+                    if self.run.is_some() { act(Action::Merge, "Merging") } else { Effect::Leave("merge", id) };
                 self.ask(format!("Merge card {id}, {}?\nIt is held because {}.", card.title, card.reason), effect)
             }
             Command::Edit => Some(Effect::Leave("edit", id)),

@@ -59,7 +59,9 @@ pub const MOVES: [(&str, &str); 6] = [
 impl Command {
     /// Whether the footer offers it for this card.
     pub fn suits(self, card: Option<&CardView>) -> bool {
-        let Some(CardView { status, need, .. }) = card else { return matches!(self, Command::Add | Command::Help | Command::Quit) };
+        let Some(CardView { status, need, .. }) = card else {
+            return matches!(self, Command::Add | Command::Help | Command::Quit);
+        };
         match self {
             Command::Approve => *status == Status::Idea || *need == Some(Need::PlanApproval),
             Command::Answer => matches!(status, Status::Blocked | Status::Review),

@@ -27,11 +27,19 @@ pub fn start(client: &Client, loaded: &Sender<Loaded>) -> [Sender<Want>; 2] {
     })
 }
 
-fn keep_fresh(client: &Client, wants: &Receiver<Want>, loaded: &Sender<Loaded>, load: fn(&Client, Want) -> Result<Option<Loaded>>) {
+fn keep_fresh(
+    client: &Client,
+    wants: &Receiver<Want>,
+    loaded: &Sender<Loaded>,
+    load: fn(&Client, Want) -> Result<Option<Loaded>>,
+) {
     let mut want = Want::Nothing;
     loop {
         let (seen, started) = (stamp(client, want), Instant::now());
-        load(client, want).unwrap_or_else(|error| Some(Loaded::Said(Err(error.message)))).into_iter().for_each(|new| _ = loaded.send(new));
+        load(client, want)
+            .unwrap_or_else(|error| Some(Loaded::Said(Err(error.message))))
+            .into_iter()
+            .for_each(|new| _ = loaded.send(new));
         // Resting as long as the load took keeps a busy run from being asked without pause.
         let (cost, mut pause) = (started.elapsed(), started.elapsed().max(LOOK));
         // Worktrees change, and runs are killed, without a sign in the store.

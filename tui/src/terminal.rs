@@ -68,11 +68,17 @@ pub fn board(client: &Client, mut app: App, close: &AtomicBool, away: &AtomicBoo
         };
         match effect {
             Some(Effect::Quit) => break,
-            Some(Effect::Send(request, done)) => send(client, &sender, move |client| client.request(request).map(|_| done)),
+            Some(Effect::Send(request, done)) => {
+                send(client, &sender, move |client| client.request(request).map(|_| done))
+            }
             Some(Effect::Add(title)) => send(client, &sender, move |client| {
                 let lines = vec![Intake::new(&client.repo).line(Spec { title, ..Spec::default() }, None, false)];
                 let response = client.request(Request::Add { lines, dry_run: false })?;
-                Ok([format!("Added idea {}", response.cards[0].id)].into_iter().chain(response.notes).collect::<Vec<_>>().join("; "))
+                Ok([format!("Added idea {}", response.cards[0].id)]
+                    .into_iter()
+                    .chain(response.notes)
+                    .collect::<Vec<_>>()
+                    .join("; "))
             }),
             Some(Effect::Leave(command, id)) => {
                 drop(screen);
@@ -87,7 +93,11 @@ pub fn board(client: &Client, mut app: App, close: &AtomicBool, away: &AtomicBoo
     Ok(())
 }
 
-fn send(client: &Client, said: &Sender<Loaded>, act: impl FnOnce(&Client) -> prd_runner::Result<String> + Send + 'static) {
+fn send(
+    client: &Client,
+    said: &Sender<Loaded>,
+    act: impl FnOnce(&Client) -> prd_runner::Result<String> + Send + 'static,
+) {
     let (client, said) = (client.clone(), said.clone());
     std::thread::spawn(move || said.send(Loaded::Said(act(&client).map_err(|error| error.with_hint()))));
 }

@@ -17,7 +17,10 @@ pub struct PathTags(Vec<(String, Pattern)>);
 impl PathTags {
     pub fn new(tags: &BTreeMap<String, Vec<String>>) -> Result<Self, BadPattern> {
         let pairs = tags.iter().flat_map(|(tag, paths)| paths.iter().map(move |path| (tag, path)));
-        pairs.map(|(tag, path)| Ok((tag.to_lowercase(), Pattern::configured(path)?))).collect::<Result<_, _>>().map(PathTags)
+        pairs
+            .map(|(tag, path)| Ok((tag.to_lowercase(), Pattern::configured(path)?)))
+            .collect::<Result<_, _>>()
+            .map(PathTags)
     }
 }
 

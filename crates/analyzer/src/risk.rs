@@ -64,5 +64,6 @@ pub fn lines_meet(path: &str, a: &Footprint, b: &Footprint) -> bool {
     fn lines<'a>(path: &str, of: &'a Footprint) -> impl Iterator<Item = &'a (u32, u32)> + use<'a> {
         of.planned_lines.get(path).into_iter().chain(of.observed_lines.get(path)).flatten()
     }
-    lines(path, a).any(|x| lines(path, b).any(|y| x.0 <= y.1.saturating_add(MARGIN) && y.0 <= x.1.saturating_add(MARGIN)))
+    lines(path, a)
+        .any(|x| lines(path, b).any(|y| x.0 <= y.1.saturating_add(MARGIN) && y.0 <= x.1.saturating_add(MARGIN)))
 }

@@ -15,7 +15,9 @@ pub fn act(client: &Client, request: Request, done: &str, out: Output) -> Result
     let response = client.request(request)?;
     let changed = response.cards.iter().filter(|card| !response.unchanged.contains(&card.id));
     let lines: String = changed.map(|card| format!("{done} {}\n", standing(card))).collect();
-    out.result(&response.cards, |cards| Page::of(if cards.is_empty() { "There is no idea to approve." } else { &lines }))?;
+    out.result(&response.cards, |cards| {
+        Page::of(if cards.is_empty() { "There is no idea to approve." } else { &lines })
+    })?;
     response.notes.iter().for_each(|note| output::note(note));
     if response.run.is_none() && response.cards.iter().any(|card| card.status == Status::Ready) {
         output::note("no run is up; start one with prd run");
@@ -37,14 +39,20 @@ fn carry_through(client: &Client, id: CardId) -> Result<()> {
             return own.serve(&mut |notice| output::comment(&run::line(notice))).map(drop);
         }
         // A run that is killed gives no sign, so the wait is bounded.
-        (0..40).take_while(|_| client.last_change() == seen).for_each(|_| std::thread::sleep(Duration::from_millis(25)));
+        (0..40)
+            .take_while(|_| client.last_change() == seen)
+            .for_each(|_| std::thread::sleep(Duration::from_millis(25)));
     }
 }
 
 pub fn merge(client: &Client, id: CardId, out: Output) -> Result<u8> {
     let report = Report::new(client, Some(id))?;
     if report.cards.contains(&id) {
-        let page = if report.conflicts.is_empty() { Page::of(&format!("Card {id} has no conflicts.")) } else { page::conflicts(&report.conflicts) };
+        let page = if report.conflicts.is_empty() {
+            Page::of(&format!("Card {id} has no conflicts."))
+        } else {
+            page::conflicts(&report.conflicts)
+        };
         if out.json { output::comment(&page) } else { output::print(&page)? }
     }
     land(client, id, Action::Merge, out)
@@ -58,7 +66,9 @@ pub fn land(client: &Client, id: CardId, action: Action, out: Output) -> Result<
     carry_through(client, id)?;
     let (card, _) = client.show(id)?;
     let done = card.status == Status::Done;
-    out.result(&card, |card| Page::of(&format!("{} {}", if done { "Landed" } else { "Did not land" }, standing(card))))?;
+    out.result(&card, |card| {
+        Page::of(&format!("{} {}", if done { "Landed" } else { "Did not land" }, standing(card)))
+    })?;
     output::note(&card.hint);
     Ok(if done { 0 } else { ATTENTION })
 }

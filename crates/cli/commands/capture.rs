@@ -21,7 +21,11 @@ pub fn text_or_stdin(text: String) -> Result<String> {
 /// "card 4: Title (waiting: comes after 2)".
 pub fn standing(card: &CardView) -> String {
     let reason = if card.reason.is_empty() { String::new() } else { format!(": {}", headline(&card.reason, 300)) };
-    let guesses = if card.status == Status::Idea && !card.guesses.is_empty() { format!("; may touch {}", some(&card.guesses, 3)) } else { String::new() };
+    let guesses = if card.status == Status::Idea && !card.guesses.is_empty() {
+        format!("; may touch {}", some(&card.guesses, 3))
+    } else {
+        String::new()
+    };
     format!("card {}: {} ({}{reason}{guesses})", card.id, card.title, card.status)
 }
 
@@ -47,7 +51,11 @@ pub fn add(client: &Client, here: &Path, args: args::Add, out: Output) -> Result
     edit.title = edit.title.or_else(named);
     let lines = vec![intake.line(edit.applied_to(&Spec::default())?, plan, args.ready)];
     let response = client.request(Request::Add { lines, dry_run: false })?;
-    if args.quiet { out.result(&response.cards[0].id, |id| Page::of(&id.to_string())) } else { report("Added", &response, out) }
+    if args.quiet {
+        out.result(&response.cards[0].id, |id| Page::of(&id.to_string()))
+    } else {
+        report("Added", &response, out)
+    }
 }
 
 pub fn edit(client: &Client, here: &Path, args: args::Edit, out: Output) -> Result<u8> {
@@ -71,15 +79,19 @@ const FENCE: &str = "+++\n";
 /// The card's fields as TOML between fences, and then its body.
 fn to_text(spec: &Spec) -> Result<String> {
     let fields = toml::to_string(&Spec { body: String::new(), ..spec.clone() }).map_err(Error::new)?;
-    let unset = [("lite", spec.lite), ("hold", spec.hold), ("hold_plan", spec.hold_plan)].map(|(name, set)| if set { String::new() } else { format!("{name} = false\n") });
+    let unset = [("lite", spec.lite), ("hold", spec.hold), ("hold_plan", spec.hold_plan)]
+        .map(|(name, set)| if set { String::new() } else { format!("{name} = false\n") });
     Ok(format!("{FENCE}{}{}{FENCE}\n{}\n", fields.replacen("\nbody = \"\"", "", 1), unset.concat(), spec.body))
 }
 
 fn from_text(text: &str) -> Result<Spec> {
     let parts = text.trim_start().strip_prefix(FENCE).and_then(|rest| rest.split_once("\n+++"));
     let (fields, body) = parts.ok_or_else(|| Error::new("the card's fields must stand between two lines of +++"))?;
-    let known = ["title", "files", "tags", "labels", "after", "priority", "size", "lite", "hold", "hold_plan", "fixes_tests"];
-    if let Some(key) = fields.parse::<toml::Table>().map_err(Error::new)?.keys().find(|key| !known.contains(&key.as_str())) {
+    let known =
+        ["title", "files", "tags", "labels", "after", "priority", "size", "lite", "hold", "hold_plan", "fixes_tests"];
+    if let Some(key) =
+        fields.parse::<toml::Table>().map_err(Error::new)?.keys().find(|key| !known.contains(&key.as_str()))
+    {
         return Err(Error::new(format!("the key {key} is none of {}", known.join(", "))));
     }
     Ok(Spec { body: body.to_owned(), ..toml::from_str(fields).map_err(Error::new)? }.checked()?)

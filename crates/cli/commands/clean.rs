@@ -12,7 +12,9 @@ pub fn clean(client: &Client, yes: bool, out: Output) -> Result<u8> {
     let names: Vec<String> = leftovers.iter().map(ToString::to_string).collect();
     if !yes || names.is_empty() {
         let listed: String = names.iter().map(|name| format!("Would remove {name}\n")).collect();
-        out.result(&json!({"removable": names, "kept": kept}), |_| Page::of(if names.is_empty() { "Nothing to remove." } else { &listed }))?;
+        out.result(&json!({"removable": names, "kept": kept}), |_| {
+            Page::of(if names.is_empty() { "Nothing to remove." } else { &listed })
+        })?;
         if names.is_empty() || out.json {
             return Ok(0);
         } else if !output::confirm("Remove them?")? {
@@ -20,6 +22,7 @@ pub fn clean(client: &Client, yes: bool, out: Output) -> Result<u8> {
             return Ok(0);
         }
     }
-    let done: Vec<String> = leftovers.into_iter().map(|leftover| prd_runner::clean(&client.repo, leftover)).collect::<Result<_>>()?;
+    let done: Vec<String> =
+        leftovers.into_iter().map(|leftover| prd_runner::clean(&client.repo, leftover)).collect::<Result<_>>()?;
     out.result(&json!({"done": done, "kept": kept}), |_| Page::of(&done.join("\n")))
 }

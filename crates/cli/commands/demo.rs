@@ -19,7 +19,10 @@ pub fn demo(keep: bool) -> Result<u8> {
     FILES.iter().try_for_each(|(name, text)| std::fs::write(folder.path().join(name), text))?;
     let made = Command::new("sh").arg("project.sh").current_dir(&folder).output()?;
     if !made.status.success() {
-        return Err(Error::new(format!("the demo's repository cannot be made: {}", String::from_utf8_lossy(&made.stderr))));
+        return Err(Error::new(format!(
+            "the demo's repository cannot be made: {}",
+            String::from_utf8_lossy(&made.stderr)
+        )));
     }
     let client = Client::discover(&folder.path().join("textkit"))?;
     let lines = Intake::new(&client.repo).import(&folder.path().join("cards.jsonl"), true)?;
@@ -30,10 +33,17 @@ pub fn demo(keep: bool) -> Result<u8> {
     super::read::status(&client, out)?;
     output::raw(b"\n")?;
     let (started, on_board) = (Run::start(&client, Options::default())?, output::is_interactive());
-    let summary = if on_board { run::with_board(&client, started, "demo, scripted agent", Duration::from_secs(4))? } else { run::with_lines(started, out)? };
+    let summary = if on_board {
+        run::with_board(&client, started, "demo, scripted agent", Duration::from_secs(4))?
+    } else {
+        run::with_lines(started, out)?
+    };
     let code = run::conclude(summary, on_board, out)?;
     output::note(&match keep {
-        true => format!("\nlook around with: cd {} && prd show 7 && git log --graph --oneline", client.repo.checkout.display()),
+        true => format!(
+            "\nlook around with: cd {} && prd show 7 && git log --graph --oneline",
+            client.repo.checkout.display()
+        ),
         false => "\nto look around afterwards, run prd demo --keep; in your own repository, start with prd add".into(),
     });
     Ok(code)

@@ -16,23 +16,42 @@ pub fn doctor(client: &Client, restore: bool, out: Output) -> Result<u8> {
         if !out.json {
             _ = output::print(&page(name, &result));
         }
-        let (ok, (said, hint)) = (result.is_ok(), result.map_or_else(|error| (error.message, error.hint), |said| (said, None)));
+        let (ok, (said, hint)) =
+            (result.is_ok(), result.map_or_else(|error| (error.message, error.hint), |said| (said, None)));
         checks.push(json!({"check": name, "ok": ok, "detail": said, "hint": hint}));
         ok
     };
     let git = check("git", repo.check_git().map_err(Error::from));
     check("identity", repo.check_identity().map(|()| "git knows who you are".into()).map_err(Error::from));
-    let found = if repo.checkout.join(prd_sdd::config::FILE).exists() { "prd.toml is valid" } else { "there is no prd.toml, so the defaults apply" };
+    let found = if repo.checkout.join(prd_sdd::config::FILE).exists() {
+        "prd.toml is valid"
+    } else {
+        "there is no prd.toml, so the defaults apply"
+    };
     check("config", client.config().map(|_| found.into()));
     if let Ok(config) = client.config() {
         check("backlog", backlog(client, restore));
         let target = repo.target(config.target.as_deref()).map_err(Error::from);
         check("target", target.clone());
         let agent = prd_runner::ready_agent(repo, &config);
-        check("agent", agent.clone().map(|agent| format!("{}, {}", agent.kind, if agent.sandboxed() { "whose sandbox starts" } else { "which is not sandboxed" })));
+        check(
+            "agent",
+            agent.clone().map(|agent| {
+                format!(
+                    "{}, {}",
+                    agent.kind,
+                    if agent.sandboxed() { "whose sandbox starts" } else { "which is not sandboxed" }
+                )
+            }),
+        );
         if config.land == Land::Pr {
             let version = std::process::Command::new("gh").arg("--version").output();
-            check("gh", version.map(|_| "found".into()).map_err(|_| Error::new("gh is not on PATH").hint("install the GitHub CLI, and run gh auth login")));
+            check(
+                "gh",
+                version
+                    .map(|_| "found".into())
+                    .map_err(|_| Error::new("gh is not on PATH").hint("install the GitHub CLI, and run gh auth login")),
+            );
         }
         if let (Ok(target), true) = (target, git) {
             check("tests", tests(client, config, &target));
@@ -58,7 +77,10 @@ fn page(name: &str, result: &Result<String>) -> Page {
 fn backlog(client: &Client, restore: bool) -> Result<String> {
     match client.request(Request::records(Select::All)) {
         Ok(response) => Ok(count(response.cards.len(), "card")),
-        Err(error) if error.is_damage() && (restore || output::confirm(&format!("{error}. Restore it from its automatic export?"))?) => {
+        Err(error)
+            if error.is_damage()
+                && (restore || output::confirm(&format!("{error}. Restore it from its automatic export?"))?) =>
+        {
             Ok(format!("restored {}; the damaged store is kept beside the new one", count(client.restore()?, "card")))
         }
         Err(error) => Err(error),
@@ -67,7 +89,9 @@ fn backlog(client: &Client, restore: bool) -> Result<String> {
 
 /// Runs the tests as a card's would be run: on the target, in a worktree, and confined.
 fn tests(client: &Client, config: Config, target: &str) -> Result<String> {
-    let Some(command) = config.test.clone() else { return Ok("there is no test command, so each card waits for prd merge; set test in prd.toml".into()) };
+    let Some(command) = config.test.clone() else {
+        return Ok("there is no test command, so each card waits for prd merge; set test in prd.toml".into());
+    };
     output::note(&format!("running `{command}` on {target}"));
     let (agent, cancel) = (config.agent(&client.repo.checkout), super::run::cancel_on_signals(Cancel::default())?);
     let site = Site::new(client.repo.clone(), config, agent.as_ref(), "doctor")?;

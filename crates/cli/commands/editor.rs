@@ -9,7 +9,8 @@ use prd_runner::{Error, Result};
 /// If `save` refuses the result, the file is kept and the error says where.
 pub fn edit<T>(text: &str, save: impl FnOnce(&str) -> Result<T>) -> Result<T> {
     let set = ["VISUAL", "EDITOR"].iter().filter_map(|name| std::env::var(name).ok()).find(|editor| !editor.is_empty());
-    let missing = || Error::new("there is neither a terminal nor an editor").hint("give the changes as flags, or set EDITOR");
+    let missing =
+        || Error::new("there is neither a terminal nor an editor").hint("give the changes as flags, or set EDITOR");
     let editor = set.or(crate::output::is_interactive().then(|| "vi".into())).ok_or_else(missing)?;
     let file = tempfile::Builder::new().prefix("prd-").suffix(".md").tempfile()?.into_temp_path();
     std::fs::write(&file, text)?;
@@ -17,7 +18,9 @@ pub fn edit<T>(text: &str, save: impl FnOnce(&str) -> Result<T>) -> Result<T> {
     if !Command::new("sh").args(["-c", &format!("{editor} \"$1\""), "sh"]).arg(&file).status()?.success() {
         return Err(Error::new(format!("{editor} failed, so nothing was changed")));
     }
-    read_text(&file, limits::PLAN as u64).map_err(Error::from).and_then(|text| save(&text)).map_err(|error| match file.keep() {
+    read_text(&file, limits::PLAN as u64).map_err(Error::from).and_then(|text| save(&text)).map_err(|error| match file
+        .keep()
+    {
         Ok(kept) => error.hint(format!("nothing was changed; what you wrote is in {}", kept.display())),
         Err(_) => error,
     })

@@ -13,28 +13,42 @@ use crate::output::Output;
 pub fn graph(client: &Client, format: Format, out: Output) -> Result<u8> {
     let mut cards = client.request(Request::read(Select::All))?.cards;
     // A dropped card stays in the graph for as long as another waits for it.
-    let awaited: std::collections::HashSet<_> = cards.iter().flat_map(|card| &card.blockers).map(|blocker| blocker.id).collect();
+    let awaited: std::collections::HashSet<_> =
+        cards.iter().flat_map(|card| &card.blockers).map(|blocker| blocker.id).collect();
     cards.retain(|card| !matches!(card.status, Status::Done | Status::Dropped) || awaited.contains(&card.id));
-    let edges: Vec<(&Blocker, &CardView)> = cards.iter().flat_map(|card| card.blockers.iter().map(move |blocker| (blocker, card))).collect();
+    let edges: Vec<(&Blocker, &CardView)> =
+        cards.iter().flat_map(|card| card.blockers.iter().map(move |blocker| (blocker, card))).collect();
     let name = |card: &CardView| format!("{} {} ({})", card.id, headline(&card.title, 60), card.status);
     let is_conflict = |blocker: &Blocker| matches!(blocker.why, Why::File | Why::Tag);
     let label = |blocker: &Blocker| if blocker.on.is_empty() { "after".into() } else { some(&blocker.on, 2) };
-    let listed: Vec<_> = edges.iter().map(|(by, card)| json!({"from": by.id, "to": card.id, "why": by.why, "on": by.on})).collect();
+    let listed: Vec<_> =
+        edges.iter().map(|(by, card)| json!({"from": by.id, "to": card.id, "why": by.why, "on": by.on})).collect();
     out.result(&json!({"cards": cards, "edges": listed}), |_| match format {
         Format::Text => page::graph(&cards),
         Format::Dot => {
-            let quoted = |text: String| format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\"").replace('&', "&amp;"));
+            let quoted =
+                |text: String| format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\"").replace('&', "&amp;"));
             let nodes = cards.iter().map(|card| format!("  {} [label={}];\n", card.id, quoted(name(card))));
             let style = |blocker| if is_conflict(blocker) { ", style=dashed" } else { "" };
-            let edges = edges.iter().map(|(by, card)| format!("  {} -> {} [label={}{}];\n", by.id, card.id, quoted(label(by)), style(by)));
-            Page::of(&format!("digraph backlog {{\n  rankdir=LR;\n  node [shape=box];\n{}}}", nodes.chain(edges).collect::<String>()))
+            let edges = edges
+                .iter()
+                .map(|(by, card)| format!("  {} -> {} [label={}{}];\n", by.id, card.id, quoted(label(by)), style(by)));
+            Page::of(&format!(
+                "digraph backlog {{\n  rankdir=LR;\n  node [shape=box];\n{}}}",
+                nodes.chain(edges).collect::<String>()
+            ))
         }
         Format::Mermaid => {
-            let coded = |c: char| if c.is_ascii_punctuation() && !"./-,()".contains(c) { format!("#{};", u32::from(c)) } else { c.into() };
-            let quoted = |text: String| format!("\"{}\"", text.replace('\n', " ").chars().map(coded).collect::<String>());
+            let coded = |c: char| {
+                if c.is_ascii_punctuation() && !"./-,()".contains(c) { format!("#{};", u32::from(c)) } else { c.into() }
+            };
+            let quoted =
+                |text: String| format!("\"{}\"", text.replace('\n', " ").chars().map(coded).collect::<String>());
             let nodes = cards.iter().map(|card| format!("  c{}[{}]\n", card.id, quoted(name(card))));
             let arrow = |blocker| if is_conflict(blocker) { "-.->" } else { "-->" };
-            let edges = edges.iter().map(|(by, card)| format!("  c{} {}|{}| c{}\n", by.id, arrow(by), quoted(label(by)), card.id));
+            let edges = edges
+                .iter()
+                .map(|(by, card)| format!("  c{} {}|{}| c{}\n", by.id, arrow(by), quoted(label(by)), card.id));
             Page::of(&format!("flowchart LR\n{}", nodes.chain(edges).collect::<String>()))
         }
     })

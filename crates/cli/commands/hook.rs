@@ -14,11 +14,16 @@ add it to the backlog instead of building it here. Only the user approves cards,
 pub fn hook(client: Result<Client>) -> Result<u8> {
     let is_set = |name| std::env::var_os(name).is_some();
     let client = client.ok().filter(|client| client.last_change().is_some() && !is_set("PRD_PROCESS"));
-    let Some(response) = client.and_then(|client| client.request(Request::read(Select::Active)).ok()) else { return Ok(0) };
+    let Some(response) = client.and_then(|client| client.request(Request::read(Select::Active)).ok()) else {
+        return Ok(0);
+    };
     let mut text = INTRODUCTION.to_owned();
-    let (waiting, moving): (Vec<&CardView>, Vec<_>) = response.cards.iter().partition(|card| card.need.is_some() || card.status == Status::Review);
+    let (waiting, moving): (Vec<&CardView>, Vec<_>) =
+        response.cards.iter().partition(|card| card.need.is_some() || card.status == Status::Review);
     let running = if response.run.is_some() { "Running" } else { "Interrupted" };
-    for (name, cards) in [(running, moving), ("Needs the user", waiting)].into_iter().filter(|(_, cards)| !cards.is_empty()) {
+    for (name, cards) in
+        [(running, moving), ("Needs the user", waiting)].into_iter().filter(|(_, cards)| !cards.is_empty())
+    {
         let named = cards.iter().map(|card| format!("{} {:?}", card.id, printable(&headline(&card.title, 60))));
         text += &format!("\n{name}: {}.", some(named, 5));
     }

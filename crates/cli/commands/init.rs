@@ -15,16 +15,31 @@ pub fn init(client: &Client, out: Output) -> Result<u8> {
     }
     let config = client.config()?;
     let quoted = |text: &str| toml::Value::from(text).to_string();
-    let test = config.test.as_deref().map_or("# test = \"make test\"  # without one, each card waits for prd merge".into(), |test| format!("test = {}", quoted(test)));
-    let setup = config.setup.as_deref().map_or("# setup = \"npm ci\"    # runs in each worktree before its tests".into(), |setup| format!("setup = {}", quoted(setup)));
+    let test = config
+        .test
+        .as_deref()
+        .map_or("# test = \"make test\"  # without one, each card waits for prd merge".into(), |test| {
+            format!("test = {}", quoted(test))
+        });
+    let setup = config
+        .setup
+        .as_deref()
+        .map_or("# setup = \"npm ci\"    # runs in each worktree before its tests".into(), |setup| {
+            format!("setup = {}", quoted(setup))
+        });
     let agent = match config.agent(&client.repo.checkout) {
         Some(agent) if agent.command.is_empty() => format!("kind = \"{}\"", agent.kind),
         Some(agent) => format!("kind = \"{}\"\ncommand = {}", agent.kind, toml::Value::from(agent.command)),
         None => "# kind = \"claude\"  # claude | codex | acp | command; none was found on PATH".into(),
     };
-    let text = format!("{test}\n{setup}\njobs = {}\nland = \"auto\"  # auto | review | pr\n\n[agent]\n{agent}\n", config.jobs());
+    let text = format!(
+        "{test}\n{setup}\njobs = {}\nland = \"auto\"  # auto | review | pr\n\n[agent]\n{agent}\n",
+        config.jobs()
+    );
     std::fs::File::create_new(&path)?.write_all(text.as_bytes())?;
-    out.result(&serde_json::json!({"path": path, "text": text}), |_| Page::of(&format!("Wrote {}:\n\n{text}", path.display())))?;
+    out.result(&serde_json::json!({"path": path, "text": text}), |_| {
+        Page::of(&format!("Wrote {}:\n\n{text}", path.display()))
+    })?;
     output::note("\ncheck it with prd doctor");
     Ok(0)
 }

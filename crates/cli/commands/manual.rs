@@ -25,7 +25,8 @@ pub fn manual() -> Result<u8> {
         man.render_synopsis_section(&mut section)?;
         man.render_description_section(&mut section)?;
         man.render_options_section(&mut section)?;
-        let section = String::from_utf8_lossy(&section).replace(".SH SYNOPSIS", &format!(".SH \"PRD {}\"", command.get_name().to_uppercase()));
+        let section = String::from_utf8_lossy(&section)
+            .replace(".SH SYNOPSIS", &format!(".SH \"PRD {}\"", command.get_name().to_uppercase()));
         page.extend(section.replace(".SH DESCRIPTION", ".PP").replace(".SH OPTIONS\n", "").bytes());
     }
     output::raw(&page).map(|()| 0)
@@ -49,9 +50,14 @@ fn the_command_reference_is_the_help() {
     let mut text = include_str!("manual.md").to_owned();
     for command in prd.get_subcommands_mut().filter(|command| !command.is_hide_set()) {
         let help = command.render_help().to_string();
-        let lines = help.lines().filter(|line| !line.contains("--json ") && !line.contains("--help ")).map(str::trim_end);
+        let lines =
+            help.lines().filter(|line| !line.contains("--json ") && !line.contains("--help ")).map(str::trim_end);
         let help = lines.collect::<Vec<_>>().join("\n");
-        text += &format!("\n## prd {}\n\n```text\n{}\n```\n", command.get_name(), help.replace("\nOptions:\n\n", "\n").trim_end_matches("Options:").trim_end());
+        text += &format!(
+            "\n## prd {}\n\n```text\n{}\n```\n",
+            command.get_name(),
+            help.replace("\nOptions:\n\n", "\n").trim_end_matches("Options:").trim_end()
+        );
     }
     let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/commands.md");
     if std::env::var_os("PRD_BLESS").is_some() {

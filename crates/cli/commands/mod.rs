@@ -25,10 +25,16 @@ use crate::output::Output;
 
 pub fn dispatch(command: Command, out: Output) -> Result<u8> {
     use Command::*;
-    if out.json && matches!(command, Refine { .. } | Board | Demo { .. } | Completions { .. } | Manual | Log { follow: true, .. }) {
+    if out.json
+        && matches!(
+            command,
+            Refine { .. } | Board | Demo { .. } | Completions { .. } | Manual | Log { follow: true, .. }
+        )
+    {
         clap::Error::raw(clap::error::ErrorKind::ArgumentConflict, "this command has no JSON form\n").exit();
     }
-    let here = || std::env::current_dir().map_err(|error| Error::new(format!("the current folder cannot be read: {error}")));
+    let here =
+        || std::env::current_dir().map_err(|error| Error::new(format!("the current folder cannot be read: {error}")));
     let client = || Client::discover(&here()?);
     let act = |Ids { ids }, action, done| act::act(&client()?, Request::Act { ids, action }, done, out);
     match command {

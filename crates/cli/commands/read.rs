@@ -70,7 +70,10 @@ pub fn log(client: &Client, id: CardId, follow: bool, out: Output) -> Result<u8>
         if std::mem::replace(&mut seen, Some(client.last_change())) != Some(client.last_change()) {
             let response = client.request(Request::read(Select::One(id)))?;
             let card = &response.cards[0];
-            moving = follow && response.run.is_some() && card.need.is_none() && !matches!(card.status, Status::Done | Status::Dropped);
+            moving = follow
+                && response.run.is_some()
+                && card.need.is_none()
+                && !matches!(card.status, Status::Done | Status::Dropped);
         }
         let mut bytes = Vec::new();
         if let Ok(mut file) = std::fs::File::open(prd_sdd::log_file(&client.repo, Some(id))) {

@@ -11,12 +11,16 @@ use super::capture::standing;
 use crate::output::{self, Output};
 
 pub fn refine(client: &Client, id: CardId) -> Result<u8> {
-    let missing = || Error::new("no coding agent is on PATH").hint("install Claude Code or Codex, or set [agent] in prd.toml");
+    let missing =
+        || Error::new("no coding agent is on PATH").hint("install Claude Code or Codex, or set [agent] in prd.toml");
     let agent = client.config()?.agent(&client.repo.checkout).ok_or_else(missing)?;
     let mcp = [std::env::current_exe()?.display().to_string(), "mcp".into()];
     let mut command = agent.interactive(&prd_runner::refine_prompt(client, id)?, &mcp).map_err(Error::new)?;
     // Ctrl-C is for the agent's own interface.
-    signal_hook::flag::register(signal_hook::consts::SIGINT, Default::default())?;
+    signal_hook::flag::register(
+        signal_hook::consts::SIGINT,
+        std::sync::Arc::<std::sync::atomic::AtomicBool>::default(),
+    )?;
     // Marked like an agent of a run, it can edit this one card but approve nothing.
     command.current_dir(&client.repo.checkout).envs(client.refining(id));
     command.status().map_err(|error| Error::new(format!("the agent cannot be started: {error}")))?;

@@ -34,7 +34,8 @@ fn ask_once(client: &Client) -> Result<()> {
     if asked.exists() || client.may_have_run() {
         return Ok(());
     }
-    let (target, agent) = (client.repo.target(config.target.as_deref())?, prd_runner::ready_agent(&client.repo, &config)?);
+    let (target, agent) =
+        (client.repo.target(config.target.as_deref())?, prd_runner::ready_agent(&client.repo, &config)?);
     let landing = match config.land {
         Land::Pr => format!("as pull requests, pushed to {}", config.remote()),
         Land::Auto if config.test.is_some() => "by themselves, once reviewed and tested".into(),
@@ -51,13 +52,21 @@ fn ask_once(client: &Client) -> Result<()> {
         ("notify", config.notify.clone()),
         ("target", Some(target)),
         ("cards land", Some(landing)),
-        ("budget", Some(format!("{} a card, {} a run", dollars(Some(config.limits.card_usd)), dollars(Some(config.limits.run_usd))))),
+        (
+            "budget",
+            Some(format!(
+                "{} a card, {} a run",
+                dollars(Some(config.limits.card_usd)),
+                dollars(Some(config.limits.run_usd))
+            )),
+        ),
     ] {
         value.into_iter().for_each(|value| _ = page.line([span(format!("  {name:<12}"), DIM), span(value, PLAIN)]));
     }
     output::comment(&page);
     if !output::confirm("Start?")? {
-        return Err(Error::new("nothing was started").hint("prd init writes these settings to prd.toml, where you can change them"));
+        return Err(Error::new("nothing was started")
+            .hint("prd init writes these settings to prd.toml, where you can change them"));
     }
     client.repo.state_folder("")?;
     Ok(std::fs::write(asked, "")?)
@@ -67,7 +76,8 @@ pub fn line(notice: &Notice) -> Page {
     let mut page = Page::default();
     let card = notice.card.as_ref().map_or("prd".into(), |(id, title)| format!("{id} {}", headline(title, 40)));
     let (first, rest) = notice.text.split_once('\n').unwrap_or((&notice.text, ""));
-    page.line([span(format!("{card}: "), BOLD), span(first, if notice.attention { BAD } else { PLAIN })]).text(2, rest, DIM);
+    page.line([span(format!("{card}: "), BOLD), span(first, if notice.attention { BAD } else { PLAIN })])
+        .text(2, rest, DIM);
     page
 }
 
@@ -100,7 +110,8 @@ pub fn with_board(client: &Client, run: Run, label: &str, linger: Duration) -> R
     std::thread::spawn(move || {
         let (client, run, close, away) = board;
         // However the board ends, a panic included, no agent is left working unseen.
-        let shown = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| prd_tui::board(&client, app, &close, &away)));
+        let shown =
+            std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| prd_tui::board(&client, app, &close, &away)));
         if !close.load(Relaxed) {
             output::note("stopping; press Ctrl-C to stop at once");
             run.interrupt();
@@ -118,10 +129,12 @@ pub fn with_board(client: &Client, run: Run, label: &str, linger: Duration) -> R
 
 pub fn conclude(summary: Summary, on_board: bool, out: Output) -> Result<u8> {
     let Summary { landed, spent, millis, interrupted, pause, left } = summary;
-    let stuck = left.iter().any(|card| card.need.is_some()) || (!interrupted && left.iter().any(|card| card.status != Status::Done));
+    let stuck = left.iter().any(|card| card.need.is_some())
+        || (!interrupted && left.iter().any(|card| card.status != Status::Done));
     let value = json!({"landed": landed, "cost": spent, "millis": millis, "interrupted": interrupted, "pause": pause, "left": left});
     _ = out.result(&value, |_| {
-        let mut page = Page::of(&format!("Landed {} in {} ({}).", count(landed, "card"), duration(millis), dollars(spent)));
+        let mut page =
+            Page::of(&format!("Landed {} in {} ({}).", count(landed, "card"), duration(millis), dollars(spent)));
         pause.iter().for_each(|pause| _ = page.text(0, &format!("No more were started: {pause}."), BAD));
         if !left.is_empty() {
             page.append(page::status(&Response { cards: left, ..Response::default() }));
@@ -144,19 +157,23 @@ pub fn board(client: &Client) -> Result<u8> {
     let close = Arc::new(AtomicBool::new(false));
     signal_hook::flag::register(SIGTERM, Arc::clone(&close))?;
     // In raw mode Ctrl-C is a key. As a signal it comes only while an editor has the terminal, and is for that.
-    signal_hook::flag::register(SIGINT, Arc::default())?;
+    signal_hook::flag::register(SIGINT, Arc::<AtomicBool>::default())?;
     Ok(prd_tui::board(client, App::default(), &close, &AtomicBool::default()).map(|()| 0)?)
 }
 
 /// Ctrl-C, TERM and a closed terminal stop the run cleanly. While `away` is set, Ctrl-C is for another program.
 pub fn on_signals(run: Handle, away: Arc<AtomicBool>) -> Result<()> {
     let mut signals = Signals::new([SIGINT, SIGTERM, SIGHUP])?;
-    std::thread::spawn(move || signals.forever().filter(|signal| *signal != SIGINT || !away.load(Relaxed)).for_each(|_| run.interrupt()));
+    std::thread::spawn(move || {
+        signals.forever().filter(|signal| *signal != SIGINT || !away.load(Relaxed)).for_each(|_| run.interrupt())
+    });
     Ok(())
 }
 
 pub fn cancel_on_signals(cancel: Cancel) -> Result<Cancel> {
     let (mut signals, own) = (Signals::new([SIGINT, SIGTERM, SIGHUP])?, cancel.clone());
-    std::thread::spawn(move || signals.forever().for_each(|_| if own.is_cancelled() { own.kill() } else { own.cancel() }));
+    std::thread::spawn(move || {
+        signals.forever().for_each(|_| if own.is_cancelled() { own.kill() } else { own.cancel() })
+    });
     Ok(cancel)
 }

@@ -19,12 +19,23 @@ fn page(stats: &Stats) -> Page {
     let mut table = |heading: &str, rows: Vec<(String, &Spend)>| {
         page.heading(heading);
         for (name, spend) in rows {
-            let tokens = spend.input_tokens.zip(spend.output_tokens).map_or("tokens unknown".into(), |(read, written)| format!("{read} in, {written} out"));
+            let tokens = spend
+                .input_tokens
+                .zip(spend.output_tokens)
+                .map_or("tokens unknown".into(), |(read, written)| format!("{read} in, {written} out"));
             let (calls, time, cost) = (count(spend.calls, "call"), duration(spend.millis), dollars(spend.cost));
             page.text(2, &format!("{name:<14}{calls:>10}{time:>8}{cost:>14}  {tokens}"), PLAIN);
         }
     };
-    table("By role", stats.by_role.iter().map(|(role, spend)| (role.to_string(), spend)).chain([("all".into(), &stats.total)]).collect());
+    table(
+        "By role",
+        stats
+            .by_role
+            .iter()
+            .map(|(role, spend)| (role.to_string(), spend))
+            .chain([("all".into(), &stats.total)])
+            .collect(),
+    );
     let mut cards: Vec<_> = stats.by_card.iter().map(|(id, spend)| (format!("card {id}"), spend)).collect();
     cards.sort_by_key(|(_, spend)| std::cmp::Reverse(spend.millis));
     table("Longest cards", cards.into_iter().take(5).collect());
@@ -34,8 +45,16 @@ fn page(stats: &Stats) -> Page {
     let percent = |share: Option<f64>| share.map_or("unknown".into(), |share| format!("{:.0}%", 100.0 * share));
     let mut gates: Vec<_> = stats.failed_gates.iter().collect();
     gates.sort_by_key(|(_, times)| std::cmp::Reverse(**times));
-    let gates = if gates.is_empty() { "none".into() } else { some(gates.iter().map(|(name, times)| format!("{name} ({times})")), 5) };
-    let footprints = format!("named {} of the changed files; {} of those named changed", percent(stats.footprint_recall), percent(stats.footprint_precision));
+    let gates = if gates.is_empty() {
+        "none".into()
+    } else {
+        some(gates.iter().map(|(name, times)| format!("{name} ({times})")), 5)
+    };
+    let footprints = format!(
+        "named {} of the changed files; {} of those named changed",
+        percent(stats.footprint_recall),
+        percent(stats.footprint_precision)
+    );
     page.heading("Outcomes");
     for (name, value) in [
         ("landed", count(stats.landed, "card")),

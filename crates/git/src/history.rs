@@ -104,7 +104,8 @@ impl State {
             track.recent.retain(|(number, _)| number + NEARBY >= self.commits);
             for (_, earlier) in &mut track.recent {
                 track.pairs += 1;
-                track.collided += u32::from(hunks.iter().any(|(old, _)| earlier.iter().any(|lines| touch(*lines, *old))));
+                track.collided +=
+                    u32::from(hunks.iter().any(|(old, _)| earlier.iter().any(|lines| touch(*lines, *old))));
                 earlier.iter_mut().for_each(|lines| *lines = (shift(lines.0, &hunks), shift(lines.1, &hunks)));
             }
             track.recent.push((self.commits, hunks.iter().map(|(_, new)| *new).collect()));

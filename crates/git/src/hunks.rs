@@ -30,13 +30,13 @@ impl Conflicted {
                 (Some(1), Some(hunk)) => hunk.base += line,
                 (Some(2), Some(hunk)) => hunk.sides[1] += line,
                 (Some(_), Some(hunk)) => {
- hunk.sides[0] += line;
- number += 1;
- }
+                    hunk.sides[0] += line;
+                    number += 1;
+                }
                 _ => {
- parsed.merged[parsed.hunks.len()] += line;
- number += 1;
- }
+                    parsed.merged[parsed.hunks.len()] += line;
+                    number += 1;
+                }
             }
         }
         parsed

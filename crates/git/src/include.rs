@@ -70,7 +70,8 @@ impl Worktree {
     fn make_way(&self, path: &str) -> Result<PathBuf> {
         let file = self.path().join(path);
         let folder = file.parent().unwrap_or(self.path());
-        if !folder.ancestors().find_map(|folder| folder.canonicalize().ok()).is_some_and(|f| f.starts_with(self.path())) {
+        if !folder.ancestors().find_map(|folder| folder.canonicalize().ok()).is_some_and(|f| f.starts_with(self.path()))
+        {
             return Err(std::io::Error::other(format!("{path} leads out of the worktree")).into());
         }
         fs::create_dir_all(folder)?;

@@ -60,7 +60,7 @@ impl Repo {
             match to.get_path(path.as_ref()) {
                 Ok(entry) => update.upsert(path.as_str(), entry.id(), mode(entry.filemode())),
                 Err(_) => update.remove(path.as_str()),
-            };
+            }?;
         }
         self.scratch_commit(&update.create_updated(&library, &from?)?.to_string(), base)
     }

@@ -34,9 +34,15 @@ fn tree<'a>(library: &'a Repository, revision: &str) -> Result<git2::Tree<'a>> {
 }
 
 /// Compares two trees, skipping equal subtrees, so the cost follows the change and not the repository.
-pub(crate) fn compare(library: &Repository, trees: [Option<Oid>; 2], folder: &str, found: &mut Vec<Changed>) -> Result<()> {
+pub(crate) fn compare(
+    library: &Repository,
+    trees: [Option<Oid>; 2],
+    folder: &str,
+    found: &mut Vec<Changed>,
+) -> Result<()> {
     let mut entries = BTreeMap::<Vec<u8>, [Option<(Oid, i32)>; 2]>::new();
-    let loaded = [trees[0].map(|id| library.find_tree(id)).transpose()?, trees[1].map(|id| library.find_tree(id)).transpose()?];
+    let loaded =
+        [trees[0].map(|id| library.find_tree(id)).transpose()?, trees[1].map(|id| library.find_tree(id)).transpose()?];
     let mut sides = loaded.each_ref().map(|tree| tree.iter().flat_map(git2::Tree::iter).peekable());
     let same = |a: &git2::TreeEntry, b: &git2::TreeEntry| {
         a.id() == b.id() && a.name_bytes() == b.name_bytes() && a.filemode() == b.filemode()
@@ -46,7 +52,8 @@ pub(crate) fn compare(library: &Repository, trees: [Option<Oid>; 2], folder: &st
         let side = match (old.peek(), new.peek()) {
             (None, None) => break,
             (Some(a), Some(b)) if same(a, b) => {
-                (old.next(), new.next());
+                old.next();
+                new.next();
                 continue;
             }
             (Some(a), Some(b)) => usize::from(a > b),
@@ -57,7 +64,8 @@ pub(crate) fn compare(library: &Repository, trees: [Option<Oid>; 2], folder: &st
     }
     for (name, sides) in entries {
         let path = format!("{folder}{}", String::from_utf8_lossy(&name));
-        let only = |trees: bool| sides.map(|side| side.filter(|(_, mode)| (*mode == 0o040000) == trees).map(|(id, _)| id));
+        let only =
+            |trees: bool| sides.map(|side| side.filter(|(_, mode)| (*mode == 0o040000) == trees).map(|(id, _)| id));
         if let subtrees @ ([Some(_), _] | [_, Some(_)]) = only(true) {
             compare(library, subtrees, &format!("{path}/"), found)?;
         }
@@ -142,7 +150,8 @@ impl Repo {
 
     /// A patch as git prints it, whatever the user's settings. `options` come before the commits.
     pub fn diff(&self, from: &str, to: &str, options: &[&str], paths: &[String]) -> Result<String> {
-        let flags = ["diff", "--no-color", "--no-ext-diff", "--no-textconv", "-M", "--src-prefix=a/", "--dst-prefix=b/"];
+        let flags =
+            ["diff", "--no-color", "--no-ext-diff", "--no-textconv", "-M", "--src-prefix=a/", "--dst-prefix=b/"];
         let git = self.git().env("GIT_LITERAL_PATHSPECS", "1").args(flags).args(options);
         Ok(String::from_utf8_lossy(&git.args([from, to, "--"]).args(paths).bytes()?).into_owned())
     }

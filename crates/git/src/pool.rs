@@ -100,7 +100,7 @@ impl Repo {
             match self.marker(number) {
                 Some(marker) if marker.is_complete() && marker.owner != Owner::Nobody => continue,
                 Some(marker) if marker.is_complete() => worktree.marker = marker,
-                marker if !worktree.create(number, marker)? => continue,
+                marker if !worktree.create(number, marker.as_ref())? => continue,
                 _ => {}
             }
             worktree.clear_locks();
@@ -157,7 +157,7 @@ impl Worktree {
     }
 
     /// Makes the worktree, unless something else is in its place. `left` is the marker of an incomplete one.
-    fn create(&mut self, number: usize, left: Option<Marker>) -> Result<bool> {
+    fn create(&mut self, number: usize, left: Option<&Marker>) -> Result<bool> {
         let (repo, path) = (self.repo.clone(), self.repo.worktree_folder()?.join(number.to_string()));
         if left.is_some_and(|left| left.path == path) {
             // Nothing is checked out before the marker is complete, so at most this file is there.

@@ -70,7 +70,8 @@ impl Repo {
 
     pub fn check_identity(&self) -> Result<()> {
         let mend = "run git config --global user.name NAME, and the same for user.email";
-        let known = ["GIT_AUTHOR_IDENT", "GIT_COMMITTER_IDENT"].iter().all(|who| self.git().args(["var", who]).run().is_ok());
+        let known =
+            ["GIT_AUTHOR_IDENT", "GIT_COMMITTER_IDENT"].iter().all(|who| self.git().args(["var", who]).run().is_ok());
         if known { Ok(()) } else { Err(unusable("git does not know your name and e-mail address", mend)) }
     }
 

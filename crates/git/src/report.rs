@@ -56,7 +56,9 @@ impl<'a> Diff<'a> {
     }
 
     fn touches(&self, path: &str) -> bool {
-        self.changes.iter().any(|change| change.is_deleted() || change.path.starts_with(path) || path.starts_with(&change.path))
+        self.changes
+            .iter()
+            .any(|change| change.is_deleted() || change.path.starts_with(path) || path.starts_with(&change.path))
     }
 }
 
@@ -68,7 +70,8 @@ pub fn conflicts(repo: &Repo, subjects: &[Subject], only: Option<CardId>) -> Res
         let others = (a + 1..subjects.len()).filter(|&b| subjects[b].target == first.target).map(Some);
         pairs.extend([None].into_iter().chain(others).map(|b| (a, b)));
     }
-    let cards = |&(a, b): &(usize, Option<usize>)| [a].into_iter().chain(b).map(|s| subjects[s].card).collect::<Vec<_>>();
+    let cards =
+        |&(a, b): &(usize, Option<usize>)| [a].into_iter().chain(b).map(|s| subjects[s].card).collect::<Vec<_>>();
     pairs.retain(|pair| only.is_none_or(|card| cards(pair).contains(&card)));
 
     // A verdict depends only on the commits, so those of the last report are used again.

@@ -30,8 +30,15 @@ impl Repo {
         }
         let git = match &checkout {
             // Each flag overrides a setting under which a merge loses work or reports a false success.
-            Some(path) => Git::with_hooks(self, path)
-                .args(["merge", "--quiet", "--ff-only", "--no-overwrite-ignore", "--no-autostash", "--no-squash", to]),
+            Some(path) => Git::with_hooks(self, path).args([
+                "merge",
+                "--quiet",
+                "--ff-only",
+                "--no-overwrite-ignore",
+                "--no-autostash",
+                "--no-squash",
+                to,
+            ]),
             // Unlike update-ref, fetch refuses a branch that is being rebased or bisected.
             None => self
                 .git()
@@ -54,7 +61,9 @@ impl Repo {
     pub fn in_the_way(&self, branch: &str, changes: &[Changed]) -> Result<Vec<String>> {
         let Some(root) = self.checkout_of(branch)? else { return Ok(Vec::new()) };
         let edited: HashSet<String> = status(Git::new(self, &root), "no")?.iter().map(|entry| entry.name()).collect();
-        let taken = |change: &Changed| change.is_added() && root.join(&change.path).symlink_metadata().is_ok_and(|m| !m.is_dir());
+        let taken = |change: &Changed| {
+            change.is_added() && root.join(&change.path).symlink_metadata().is_ok_and(|m| !m.is_dir())
+        };
         let blocked = changes.iter().filter(|change| edited.contains(&change.path) || taken(change));
         Ok(blocked.map(|change| change.path.clone()).collect())
     }

@@ -89,8 +89,13 @@ impl Worktree {
         !self.marker.admin.join("index").exists()
     }
 
+    /// A file that is no card's work: brought in for the tests, or the empty read-only placeholder that an agent's
+    /// sandbox keeps in place of a dotfile.
     fn is_local(&self, entry: &Entry) -> bool {
-        self.marker.local.contains(&entry.name())
+        let hollow = |file: fs::Metadata| file.len() == 0 && file.permissions().readonly();
+        let placeholder =
+            || entry.name().starts_with('.') && self.path().join(&entry.path).symlink_metadata().is_ok_and(hollow);
+        self.marker.local.contains(&entry.name()) || (entry.is_untracked() && placeholder())
     }
 
     /// Uncommitted work: everything that differs from HEAD, without the files that were put here for the tests.
@@ -123,7 +128,10 @@ impl Worktree {
             if head != since && !self.repo.commits_touching(since, &head, private)?.is_empty() {
                 self.git().args(["reset", "--quiet", "--soft", since]).run()?;
             }
-            self.git().args(["update-index", "--force-remove", "-z", "--stdin"]).input(private.join("\0") + "\0").run()?;
+            self.git()
+                .args(["update-index", "--force-remove", "-z", "--stdin"])
+                .input(private.join("\0") + "\0")
+                .run()?;
         }
         let edits = self.edits()?;
         if edits.is_empty() {
@@ -187,7 +195,7 @@ impl Worktree {
     /// Discards ignored files as well, unless there is work that no snapshot can hold.
     pub(crate) fn discard_all(&self) -> Result<bool> {
         let mut entries = status(self.git(), "matching")?;
-        entries.retain(|entry| !self.is_local(entry) && !(entry.code == *b"!!" && entry.is_folder()));
+        entries.retain(|entry| !(self.is_local(entry) || (entry.code == *b"!!" && entry.is_folder())));
         if entries.iter().any(|entry| self.is_repository(entry)) {
             return Ok(false);
         }
@@ -218,7 +226,11 @@ impl Worktree {
             let (path, folders) = (path.as_ref(), path.as_ref().ancestors().skip(1));
             match fs::remove_file(self.path().join(path)) {
                 Err(error) if error.kind() != std::io::ErrorKind::NotFound => return Err(error.into()),
-                _ => _ = folders.take_while(|f| *f != Path::new("")).try_for_each(|f| fs::remove_dir(self.path().join(f))),
+                _ => {
+                    _ = folders
+                        .take_while(|f| *f != Path::new(""))
+                        .try_for_each(|f| fs::remove_dir(self.path().join(f)))
+                }
             }
         }
         Ok(())

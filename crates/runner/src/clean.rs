@@ -14,7 +14,9 @@ pub enum Leftover {
 impl std::fmt::Display for Leftover {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         match self {
-            Leftover::Worktree(worktree) => write!(f, "the worktree {}, with its ignored files", worktree.path().display()),
+            Leftover::Worktree(worktree) => {
+                write!(f, "the worktree {}, with its ignored files", worktree.path().display())
+            }
             Leftover::Branch(branch, _) => write!(f, "the branch {branch}, which has landed"),
         }
     }
@@ -27,7 +29,9 @@ pub fn leftovers(client: &Client) -> Result<(Vec<Leftover>, Vec<String>)> {
     for worktree in repo.worktrees() {
         let owner = records.iter().map(|record| &record.card).find(|card| worktree.owner().card() == Some(card.id));
         match (owner.filter(|card| card.state.is_open()), worktree.nested_work()?.first()) {
-            (Some(card), _) => kept.push(format!("{} belongs to card {}, which is open", worktree.path().display(), card.id)),
+            (Some(card), _) => {
+                kept.push(format!("{} belongs to card {}, which is open", worktree.path().display(), card.id))
+            }
             (_, Some(nested)) => kept.push(format!("{} has unsaved work in {nested}", worktree.path().display())),
             _ => leftovers.push(Leftover::Worktree(worktree)),
         }
@@ -50,7 +54,9 @@ pub fn clean(repo: &Repo, leftover: Leftover) -> Result<String> {
         Leftover::Worktree(worktree) => {
             let saved = prd_sdd::save_worktree(repo, &worktree, worktree.owner().card().unwrap_or_default())?;
             let saved = saved.map_or(String::new(), |saved| format!("; its uncommitted work is kept as {saved}"));
-            worktree.delete().map(|gone| if gone { format!("Removed {name}{saved}") } else { format!("Kept {name}: it is in use") })
+            worktree
+                .delete()
+                .map(|gone| if gone { format!("Removed {name}{saved}") } else { format!("Kept {name}: it is in use") })
         }
     }
     .map_err(Into::into)

@@ -56,12 +56,18 @@ impl Client {
     /// Holds no lock once it has returned.
     pub fn request(&self, request: Request) -> Result<Response> {
         let refines = |id| prd_agent::inside(&self.refining(id)[0].1);
-        if !request.is_open_to_agents() && self.is_agent() && !matches!(request, Request::Edit { id, .. } if refines(id)) {
-            return Err(Error::new("only a person may do this, and this is an agent in a card's run").hint("an agent may add ideas with prd add"));
+        if !request.is_open_to_agents()
+            && self.is_agent()
+            && !matches!(request, Request::Edit { id, .. } if refines(id))
+        {
+            return Err(Error::new("only a person may do this, and this is an agent in a card's run")
+                .hint("an agent may add ideas with prd add"));
         }
         match self.reach(&request)? {
             Reached::Run(response) => Ok(*response),
-            Reached::Store(lock, id) => Handler::open(self.repo.clone(), self.config()?, lock)?.handle(id.as_deref(), request),
+            Reached::Store(lock, id) => {
+                Handler::open(self.repo.clone(), self.config()?, lock)?.handle(id.as_deref(), request)
+            }
         }
     }
 
@@ -95,7 +101,9 @@ impl Client {
         };
         match prd_backlog::Backlog::open(&self.repo.state_dir()) {
             Ok(_) => Err(Error::new("the backlog is not damaged, so nothing was restored")),
-            Err(prd_backlog::Error::Damaged(_) | prd_backlog::Error::Io(_)) => Ok(prd_backlog::restore(&self.repo.state_dir())?),
+            Err(prd_backlog::Error::Damaged(_) | prd_backlog::Error::Io(_)) => {
+                Ok(prd_backlog::restore(&self.repo.state_dir())?)
+            }
             Err(other) => Err(other.into()),
         }
     }
@@ -104,10 +112,16 @@ impl Client {
     pub fn open(&self, id: CardId) -> Result<PathBuf> {
         let (_, Record { card, work, .. }) = self.show(id)?;
         let Some(branch) = work.branch.as_ref().filter(|branch| self.repo.tip(branch).is_ok()) else {
-            return Err(Error::new(format!("card {id} has no branch, since it is {}", card.state.status())).hint(format!("prd show {id} says where it stands")));
+            return Err(Error::new(format!("card {id} has no branch, since it is {}", card.state.status()))
+                .hint(format!("prd show {id} says where it stands")));
         };
-        if card.state.is_open() && !card.state.needs_person() && self.request(Request::read(Select::Nothing))?.run.is_some() {
-            return Err(Error::new(format!("card {id} is under way")).hint(format!("to take it over, run prd stop {id} first")));
+        if card.state.is_open()
+            && !card.state.needs_person()
+            && self.request(Request::read(Select::Nothing))?.run.is_some()
+        {
+            return Err(
+                Error::new(format!("card {id} is under way")).hint(format!("to take it over, run prd stop {id} first"))
+            );
         }
         Ok(prd_sdd::open_worktree(&self.repo, id, &work, branch)?.path().to_owned())
     }

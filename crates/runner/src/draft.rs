@@ -21,17 +21,33 @@ pub fn refine_prompt(client: &Client, id: CardId) -> Result<String> {
     let ((card, _), open) = (client.show(id)?, client.request(Request::read(Select::Open))?.cards);
     let claims = |card: &CardView| -> Vec<Pattern> {
         let areas = card.tags.iter().map(|tag| format!("tag {}", tag.rsplit(':').next().unwrap_or(tag)));
-        card.files.iter().chain(&card.guesses).cloned().chain(areas).filter_map(|text| Pattern::parse(&text).ok()).collect()
+        card.files
+            .iter()
+            .chain(&card.guesses)
+            .cloned()
+            .chain(areas)
+            .filter_map(|text| Pattern::parse(&text).ok())
+            .collect()
     };
     let own = claims(&card);
     let related = |other: &&CardView| {
-        card.after.contains(&other.id) || other.after.contains(&id) || claims(other).iter().any(|theirs| own.iter().any(|mine| mine.overlaps(theirs)))
+        card.after.contains(&other.id)
+            || other.after.contains(&id)
+            || claims(other).iter().any(|theirs| own.iter().any(|mine| mine.overlaps(theirs)))
     };
     let (related, others): (Vec<&CardView>, Vec<_>) = open.iter().filter(|other| other.id != id).partition(related);
-    let [related, others] = [related, others].map(|cards| cards.into_iter().take(CONTEXT).map(brief).collect::<String>());
+    let [related, others] =
+        [related, others].map(|cards| cards.into_iter().take(CONTEXT).map(brief).collect::<String>());
     // The prompt is one argument of a command, whose length the system limits.
     let body = &card.body[..card.body.floor_char_boundary(30_000)];
-    Ok(format!(include_str!("prompts/refine.md"), id = id, card = brief(&card), body = body, related = related, others = others))
+    Ok(format!(
+        include_str!("prompts/refine.md"),
+        id = id,
+        card = brief(&card),
+        body = body,
+        related = related,
+        others = others
+    ))
 }
 
 /// The ideas that an agent makes of a document. They still have to pass the checks of [`Request::Add`].
@@ -61,12 +77,23 @@ pub fn split(client: &Client, document: &str, cancel: &Cancel, on_action: &(dyn 
 
     let unusable = |cause: &str| Error::new(format!("the agent gave no usable cards, so nothing was added: {cause}"));
     let reply = prd_sdd::last_object(&message).map_err(|cause| unusable(&cause))?;
-    let cards = reply["cards"].as_array().filter(|cards| !cards.is_empty()).ok_or_else(|| unusable(&headline(&reply.to_string(), 500)))?;
+    let cards = reply["cards"]
+        .as_array()
+        .filter(|cards| !cards.is_empty())
+        .ok_or_else(|| unusable(&headline(&reply.to_string(), 500)))?;
     let lines = prd_backlog::read_lines("the agent's reply", &serde_json::to_string(cards)?)?;
     let ids: Vec<CardId> = lines.iter().filter_map(|line| line.id).collect();
     if let Some(unknown) = lines.iter().flat_map(|line| &line.spec.after).find(|id| !ids.contains(id)) {
         return Err(unusable(&format!("one comes after {unknown}, which is none of them")));
     }
     // Whatever else the agent says of a card, such as its status, is not its to say.
-    Ok(lines.into_iter().map(|Line { place, id, spec, .. }| Line { place, id, spec: Spec { fixes_tests: false, ..spec }, ..Line::default() }).collect())
+    Ok(lines
+        .into_iter()
+        .map(|Line { place, id, spec, .. }| Line {
+            place,
+            id,
+            spec: Spec { fixes_tests: false, ..spec },
+            ..Line::default()
+        })
+        .collect())
 }

@@ -83,4 +83,10 @@ macro_rules! plain {
     )*};
 }
 
-plain!(std::io::Error, serde_json::Error, prd_sdd::config::Error, prd_backlog::foreign::Error, prd_analyzer::BadPattern);
+plain!(
+    std::io::Error,
+    serde_json::Error,
+    prd_sdd::config::Error,
+    prd_backlog::foreign::Error,
+    prd_analyzer::BadPattern
+);

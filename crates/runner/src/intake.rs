@@ -39,10 +39,15 @@ impl<'a> Intake<'a> {
         let from_root = start.is_some_and(|start| !dir.join(start).exists() && root.join(start).exists());
         let full = if from_root { root.join(typed) } else { dir.join(typed) };
         let real = |folder: &Path| Some(folder.canonicalize().ok()?.join(full.strip_prefix(folder).ok()?));
-        let within = |path: &Path| [root, &self.repo.checkout].iter().find_map(|root| path.strip_prefix(root).ok().map(Path::to_owned));
+        let within = |path: &Path| {
+            [root, &self.repo.checkout].iter().find_map(|root| path.strip_prefix(root).ok().map(Path::to_owned))
+        };
         // Whatever is not inside stays as it was typed, for the handler to refuse by that name.
-        let inside = within(&full).or_else(|| within(&full.ancestors().skip(1).find_map(real)?)).filter(|_| !typed.starts_with("~/") && !typed.is_empty());
-        let relative = inside.and_then(|path| prd_backlog::normalize_path(&format!("./{}{slash}", path.display())).ok());
+        let inside = within(&full)
+            .or_else(|| within(&full.ancestors().skip(1).find_map(real)?))
+            .filter(|_| !typed.starts_with("~/") && !typed.is_empty());
+        let relative =
+            inside.and_then(|path| prd_backlog::normalize_path(&format!("./{}{slash}", path.display())).ok());
         relative.unwrap_or_else(|| typed.to_owned())
     }
 
@@ -64,12 +69,17 @@ impl<'a> Intake<'a> {
 
     /// The files that a text names, and those that define the symbols that it names.
     fn predict(&self, text: &str) -> Vec<String> {
-        let has_path = text.split_whitespace().any(|word| word.trim_matches(|c: char| !c.is_alphanumeric()).contains(['/', '.']));
-        let mut files: BTreeSet<String> = has_path.then(|| plan::mentioned(text, self.tracked())).into_iter().flatten().collect();
-        let camel = |word: &str| word.as_bytes().windows(2).any(|pair| pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase());
+        let has_path =
+            text.split_whitespace().any(|word| word.trim_matches(|c: char| !c.is_alphanumeric()).contains(['/', '.']));
+        let mut files: BTreeSet<String> =
+            has_path.then(|| plan::mentioned(text, self.tracked())).into_iter().flatten().collect();
+        let camel = |word: &str| {
+            word.as_bytes().windows(2).any(|pair| pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase())
+        };
         let words = text.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| word.len() > 3);
         let quoted = |word: &str| text.contains(&format!("`{word}`"));
-        let names: Vec<&str> = words.take(2000).filter(|word| word.contains('_') || camel(word) || quoted(word)).take(10).collect();
+        let names: Vec<&str> =
+            words.take(2000).filter(|word| word.contains('_') || camel(word) || quoted(word)).take(10).collect();
         let naming = if names.is_empty() { Vec::new() } else { self.repo.files_naming(&names) };
         for path in naming.into_iter().filter(|path| prd_symbols::supported(path)).take(MENTIONS) {
             let source = read_text(&self.repo.checkout.join(&path), limits::BODY as u64).unwrap_or_default();
@@ -106,7 +116,8 @@ impl<'a> Intake<'a> {
     fn own(&mut self, name: &str, text: &str) -> Result<Vec<Line>> {
         let (mut lines, mut copies) = (prd_backlog::read_lines(name, text)?, HashMap::<String, usize>::new());
         let derived = ["blockers", "guesses", "shares", "reason", "hint", "need", "action", "cost", "since", "tasks"];
-        let unknown: BTreeSet<&String> = lines.iter().flat_map(|line| line.unknown.keys()).filter(|key| !derived.contains(&key.as_str())).collect();
+        let unknown: BTreeSet<&String> =
+            lines.iter().flat_map(|line| line.unknown.keys()).filter(|key| !derived.contains(&key.as_str())).collect();
         self.left_out.extend((!unknown.is_empty()).then(|| format!("the keys {}", some(unknown, 10))));
         for line in lines.iter_mut().filter(|line| line.key.is_none()) {
             // A line without a key is known again by its id and its title.
@@ -122,7 +133,8 @@ impl<'a> Intake<'a> {
 
     fn foreign(&mut self, foreign: Foreign) -> Vec<Line> {
         self.left_out.extend(foreign.left_out);
-        let ids: HashMap<String, CardId> = foreign.items.iter().map(|item| item.key.clone()).zip((1..).map(CardId)).collect();
+        let ids: HashMap<String, CardId> =
+            foreign.items.iter().map(|item| item.key.clone()).zip((1..).map(CardId)).collect();
         let line = |item: foreign::Item| {
             let after = item.after.iter().map(|key| ids[key]).collect();
             let (title, body, labels, priority) = (item.title, item.body, item.labels, item.priority.unwrap_or(2));
@@ -132,7 +144,14 @@ impl<'a> Intake<'a> {
                 ItemState::Dropped => Status::Dropped,
             };
             let spec = Spec { title, body, labels, after, priority, ..Spec::default() };
-            Line { place: item.place, id: Some(ids[&item.key]), spec, status: Some(status), key: Some(item.key), ..Line::default() }
+            Line {
+                place: item.place,
+                id: Some(ids[&item.key]),
+                spec,
+                status: Some(status),
+                key: Some(item.key),
+                ..Line::default()
+            }
         };
         foreign.items.into_iter().map(line).collect()
     }
@@ -146,9 +165,11 @@ impl<'a> Intake<'a> {
             }
         }
         if lines.is_empty() {
-            return Err(Error::new(format!("{} holds neither plans nor a Backlog.md project", folder.display())).hint("to import one file, name that file"));
+            return Err(Error::new(format!("{} holds neither plans nor a Backlog.md project", folder.display()))
+                .hint("to import one file, name that file"));
         }
-        self.left_out.extend((!skipped.is_empty()).then(|| format!("{}, in which there is no plan", some(skipped, 10))));
+        self.left_out
+            .extend((!skipped.is_empty()).then(|| format!("{}, in which there is no plan", some(skipped, 10))));
         Ok(lines)
     }
 
@@ -157,7 +178,11 @@ impl<'a> Intake<'a> {
         let title = title.unwrap_or_else(|| path.file_stem().unwrap_or_default().to_string_lossy().into_owned());
         let real = path.canonicalize()?;
         let key = format!("plan:{}", real.strip_prefix(&self.repo.here).unwrap_or(&real).display());
-        let line = self.line(Spec { title: prd_backlog::text::headline(&title, 200), ..Spec::default() }, Some(self.plan(text)), false);
+        let line = self.line(
+            Spec { title: prd_backlog::text::headline(&title, 200), ..Spec::default() },
+            Some(self.plan(text)),
+            false,
+        );
         Ok(Line { place: path.display().to_string(), key: Some(key), ..line })
     }
 }

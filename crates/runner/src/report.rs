@@ -27,7 +27,10 @@ impl Report {
         };
         let share = records.len().div_ceil(std::thread::available_parallelism()?.get()).max(1);
         let subjects: Vec<Subject> = std::thread::scope(|scope| {
-            let threads: Vec<_> = records.chunks(share).map(|chunk| scope.spawn(|| chunk.iter().filter_map(subject).collect::<Vec<_>>())).collect();
+            let threads: Vec<_> = records
+                .chunks(share)
+                .map(|chunk| scope.spawn(|| chunk.iter().filter_map(subject).collect::<Vec<_>>()))
+                .collect();
             threads.into_iter().flat_map(|thread| thread.join().expect("a snapshot does not panic")).collect()
         });
         let conflicts = prd_git::conflicts(repo, &subjects, only)?;
@@ -40,7 +43,13 @@ impl Report {
     }
 
     /// Merges the cards in a scratch worktree and runs the tests, adding each pair that breaks them to the report.
-    pub fn test(&mut self, client: &Client, only: Option<CardId>, cancel: &Cancel, progress: &dyn Fn(&[CardId])) -> Result<()> {
+    pub fn test(
+        &mut self,
+        client: &Client,
+        only: Option<CardId>,
+        cancel: &Cancel,
+        progress: &dyn Fn(&[CardId]),
+    ) -> Result<()> {
         let (repo, config) = (&client.repo, client.config()?);
         if config.test.is_none() {
             return Err(Error::new("there is no test command").hint("set test in prd.toml"));
@@ -76,7 +85,8 @@ impl Report {
                     None => Some(first_failing(before.len(), |count| with(count).map(|f| f.is_some()))?),
                 };
                 let output = with(partner.unwrap_or(0))?.unwrap_or(output);
-                let cards: Vec<CardId> = partner.map(|count| before[count - 1].card).into_iter().chain([guilty.card]).collect();
+                let cards: Vec<CardId> =
+                    partner.map(|count| before[count - 1].card).into_iter().chain([guilty.card]).collect();
                 if only.is_none_or(|id| cards.contains(&id)) {
                     self.conflicts.push(test_conflict(cards, &output));
                 }
@@ -93,7 +103,10 @@ pub(crate) fn test_conflict(mut cards: Vec<CardId>, output: &str) -> Conflict {
 }
 
 /// The smallest count from 1 for which `fails` holds, given that it holds for `all`.
-pub(crate) fn first_failing<E>(all: usize, mut fails: impl FnMut(usize) -> std::result::Result<bool, E>) -> std::result::Result<usize, E> {
+pub(crate) fn first_failing<E>(
+    all: usize,
+    mut fails: impl FnMut(usize) -> std::result::Result<bool, E>,
+) -> std::result::Result<usize, E> {
     let (mut good, mut bad) = (0, all);
     while bad - good > 1 {
         let middle = (good + bad) / 2;

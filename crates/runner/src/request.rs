@@ -10,13 +10,25 @@ use crate::{CardView, Forecast, RunView, Span};
 pub enum Request {
     /// Adds cards, all or none. A line whose key is known updates that card. `after` names other lines by their
     /// ids, and failing that, cards of the backlog.
-    Add { lines: Vec<Line>, dry_run: bool },
-    Edit { id: CardId, edit: Box<Edit> },
+    Add {
+        lines: Vec<Line>,
+        dry_run: bool,
+    },
+    Edit {
+        id: CardId,
+        edit: Box<Edit>,
+    },
     /// Acts on all of the cards, or on none.
-    Act { ids: Vec<CardId>, action: Action },
+    Act {
+        ids: Vec<CardId>,
+        action: Action,
+    },
     ApproveAll,
     /// `records` adds all that is stored about each card.
-    Read { select: Select, records: bool },
+    Read {
+        select: Select,
+        records: bool,
+    },
     /// The open cards, with a forecast.
     Status,
     /// The agent calls of the latest run.
@@ -147,7 +159,12 @@ impl Edit {
     }
 
     pub fn applied_to(&self, old: &Spec) -> crate::Result<Spec> {
-        fn edit<T: PartialEq + Clone + std::fmt::Display>(what: &str, old: &[T], remove: &[T], add: &[T]) -> crate::Result<Vec<T>> {
+        fn edit<T: PartialEq + Clone + std::fmt::Display>(
+            what: &str,
+            old: &[T],
+            remove: &[T],
+            add: &[T],
+        ) -> crate::Result<Vec<T>> {
             if let Some(absent) = remove.iter().find(|entry| !old.contains(entry)) {
                 return Err(crate::Error::new(format!("the card has no {what} {absent} to remove")));
             }

@@ -68,7 +68,10 @@ pub(crate) struct Server {
 
 impl Server {
     /// Only the holder of the store's lock may call this. `answer` gives nothing once the run has ended.
-    pub fn start(repo: &Repo, answer: impl Fn(String, Request) -> Option<Result<Response>> + Clone + Send + 'static) -> Result<Server> {
+    pub fn start(
+        repo: &Repo,
+        answer: impl Fn(String, Request) -> Option<Result<Response>> + Clone + Send + 'static,
+    ) -> Result<Server> {
         if let Some(Address { socket, .. }) = address(repo).filter(|stale| stale.socket.ends_with("prd.sock")) {
             _ = fs::remove_file(&socket);
             _ = socket.parent().map(fs::remove_dir);
@@ -79,7 +82,10 @@ impl Server {
         let socket = folder.path().join("prd.sock");
         let listener = UnixListener::bind(&socket)?;
         fs::set_permissions(&socket, fs::Permissions::from_mode(0o600))?;
-        fs::write(address_file(repo), serde_json::to_vec(&Address { version: VERSION.into(), pid: std::process::id(), socket })?)?;
+        fs::write(
+            address_file(repo),
+            serde_json::to_vec(&Address { version: VERSION.into(), pid: std::process::id(), socket })?,
+        )?;
         std::thread::spawn(move || {
             for stream in listener.incoming().flatten() {
                 let answer = answer.clone();
@@ -95,7 +101,8 @@ fn serve(mut stream: UnixStream, answer: impl Fn(String, Request) -> Option<Resu
     (&stream).take(REQUEST_LIMIT as u64).read_to_end(&mut bytes).ok()?;
     let reply = match serde_json::from_slice(&bytes) {
         Ok((id, request)) => answer(id, request)?,
-        Err(error) => Err(Error::new(format!("the run cannot read this request: {error}")).hint("it may be another build of prd; restart it")),
+        Err(error) => Err(Error::new(format!("the run cannot read this request: {error}"))
+            .hint("it may be another build of prd; restart it")),
     };
     stream.write_all(&serde_json::to_vec(&reply).ok()?).ok()
 }

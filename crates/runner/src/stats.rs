@@ -56,7 +56,10 @@ impl Stats {
         for Record { card, work, .. } in records {
             for call in &work.calls {
                 let parts = [stats.by_role.entry(call.role).or_default(), stats.by_card.entry(card.id).or_default()];
-                parts.into_iter().chain([stats.by_run.entry(call.run).or_default(), &mut stats.total]).for_each(|spend| spend.add(call));
+                parts
+                    .into_iter()
+                    .chain([stats.by_run.entry(call.run).or_default(), &mut stats.total])
+                    .for_each(|spend| spend.add(call));
                 spans.push((call.at, call.at + call.millis));
             }
             let mut reviews: Vec<_> = work.gates.iter().filter(|gate| gate.name == "review").collect();
@@ -67,15 +70,32 @@ impl Stats {
             }
             if let State::Done { commit: Some(_) } = card.state {
                 stats.landed += 1;
-                let expected = card.spec.files.iter().chain(&card.footprint.planned).filter_map(|file| prd_analyzer::Pattern::parse(file).ok());
+                let expected = card
+                    .spec
+                    .files
+                    .iter()
+                    .chain(&card.footprint.planned)
+                    .filter_map(|file| prd_analyzer::Pattern::parse(file).ok());
                 let (expected, observed): (Vec<_>, _) = (expected.collect(), &card.footprint.observed);
-                named.extend(observed.iter().filter(|_| !expected.is_empty()).map(|path| expected.iter().any(|file| file.covers(path))));
+                named.extend(
+                    observed
+                        .iter()
+                        .filter(|_| !expected.is_empty())
+                        .map(|path| expected.iter().any(|file| file.covers(path))),
+                );
                 changed.extend(expected.iter().map(|file| observed.iter().any(|path| file.covers(path))));
             }
         }
         spans.sort_unstable();
-        let (busy, _) = spans.iter().fold((0, 0), |(busy, until), &(from, to)| (busy + to.saturating_sub(from.max(until)), to.max(until)));
+        let (busy, _) = spans
+            .iter()
+            .fold((0, 0), |(busy, until), &(from, to)| (busy + to.saturating_sub(from.max(until)), to.max(until)));
         stats.speed_up = (busy > 0).then(|| stats.total.millis as f64 / busy as f64);
-        Stats { first_pass: share(&first_reviews), footprint_recall: share(&named), footprint_precision: share(&changed), ..stats }
+        Stats {
+            first_pass: share(&first_reviews),
+            footprint_recall: share(&named),
+            footprint_precision: share(&changed),
+            ..stats
+        }
     }
 }

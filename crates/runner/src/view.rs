@@ -48,7 +48,8 @@ pub struct CardView {
 impl CardView {
     /// Whether it has one of the statuses, if any is given, and all of the labels.
     pub fn matches(&self, statuses: &[Status], labels: &[String]) -> bool {
-        (statuses.is_empty() || statuses.contains(&self.status)) && labels.iter().all(|label| self.labels.contains(label))
+        (statuses.is_empty() || statuses.contains(&self.status))
+            && labels.iter().all(|label| self.labels.contains(label))
     }
 }
 
@@ -107,7 +108,9 @@ impl TaskView {
     pub fn all(record: &Record, repo: &prd_git::Repo) -> Vec<TaskView> {
         let Record { card, work, .. } = record;
         let tasks: Vec<(String, Vec<String>)> = match &work.plan {
-            Some(text) => prd_sdd::plan::parse(text, &[], &repo.checkout).tasks.into_iter().map(|t| (t.title, t.files)).collect(),
+            Some(text) => {
+                prd_sdd::plan::parse(text, &[], &repo.checkout).tasks.into_iter().map(|t| (t.title, t.files)).collect()
+            }
             None if card.spec.lite => vec![(card.spec.title.clone(), card.spec.files.clone())],
             None => Vec::new(),
         };

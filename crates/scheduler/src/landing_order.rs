@@ -11,8 +11,9 @@ const EXACT: usize = 24;
 /// largest set without a conflict inside it. A clash of symbols is only a warning, and does not count.
 pub fn landing_order(cards: &[CardId], conflicts: &[Conflict]) -> (Vec<CardId>, Vec<CardId>) {
     let real = conflicts.iter().filter(|conflict| conflict.kind != ConflictKind::Symbol);
-    let pairs: std::collections::HashSet<_> =
-        real.flat_map(|c| [(c.cards[0], c.cards[c.cards.len() - 1]), (c.cards[c.cards.len() - 1], c.cards[0])]).collect();
+    let pairs: std::collections::HashSet<_> = real
+        .flat_map(|c| [(c.cards[0], c.cards[c.cards.len() - 1]), (c.cards[c.cards.len() - 1], c.cards[0])])
+        .collect();
     let meet = |a: CardId, b: CardId| pairs.contains(&(a, b));
     let first = largest(cards.iter().copied().filter(|&card| !meet(card, card)).collect(), &meet);
     cards.iter().partition(|card| first.contains(card))
@@ -24,7 +25,8 @@ fn largest(cards: Vec<CardId>, meet: &impl Fn(CardId, CardId) -> bool) -> Vec<Ca
     // Some largest set holds this card or one of its rivals. With at most one rival, it may as well be this card.
     let search = cards.len() <= EXACT && around(quietest).count() > 1;
     let with = |card: CardId| {
-        let mut set = largest(cards.iter().copied().filter(|&other| other != card && !meet(card, other)).collect(), meet);
+        let mut set =
+            largest(cards.iter().copied().filter(|&other| other != card && !meet(card, other)).collect(), meet);
         set.push(card);
         set
     };

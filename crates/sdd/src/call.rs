@@ -40,12 +40,15 @@ impl Job<'_> {
                 return Err(Ending::blocked(format!("the {role} call {fault}")));
             }
             self.save(Some(format!("the {role} call {fault}; trying once more")))?;
-            prompt += &format!("\n\n# Second try\n\nThe first try {fault}\nEnd with the JSON object that is described above.\n");
+            prompt += &format!(
+                "\n\n# Second try\n\nThe first try {fault}\nEnd with the JSON object that is described above.\n"
+            );
         }
     }
 
     fn card_allowance(&self) -> f64 {
-        self.site.config.limits.card_usd - Call::total_cost(self.work.calls.iter().skip(self.work.attempt_calls)).unwrap_or(0.0)
+        self.site.config.limits.card_usd
+            - Call::total_cost(self.work.calls.iter().skip(self.work.attempt_calls)).unwrap_or(0.0)
     }
 
     fn call(&mut self, worktree: &Worktree, role: Role, prompt: &str) -> Result<Result<String, Failure>, Ending> {
@@ -53,7 +56,10 @@ impl Job<'_> {
         let worked = self.work.calls.iter().skip(self.work.attempt_calls).map(|call| call.millis).sum();
         let time_left = config.limits.card_minutes.0.saturating_sub(Duration::from_millis(worked));
         if self.card_allowance() <= 0.0 {
-            return Err(Ending::blocked(format!("it has spent its budget of {}", dollars(Some(config.limits.card_usd)))));
+            return Err(Ending::blocked(format!(
+                "it has spent its budget of {}",
+                dollars(Some(config.limits.card_usd))
+            )));
         } else if time_left.is_zero() {
             return Err(Ending::blocked(format!("it has used its {} of agent time", duration(worked))));
         } else if self.allowance <= 0.0 {
@@ -101,7 +107,11 @@ impl Job<'_> {
             self.stage_mut().session = outcome.session;
         }
         self.check_target_unmoved(worktree, &tip)?;
-        if read_only { self.undo_changes(worktree, role, &head)? } else { self.check_branch(worktree, &head)? }
+        if read_only {
+            self.undo_changes(worktree, role, &head)?
+        } else {
+            self.check_branch(worktree, &head)?
+        }
         Ok(outcome.message)
     }
 
@@ -153,7 +163,10 @@ impl Job<'_> {
             self.work.moved_target = true;
             let saved = repo.save(self.card.id, before)?;
             let (id, to) = (self.card.id, if now.is_empty() { "nothing" } else { short(&now) });
-            let reason = format!("the agent of card {id} moved {target} from {} to {to}; the old tip is kept as {saved}", short(before));
+            let reason = format!(
+                "the agent of card {id} moved {target} from {} to {to}; the old tip is kept as {saved}",
+                short(before)
+            );
             return Err(Ending::Halt { reason, blames: true });
         }
         Ok(())

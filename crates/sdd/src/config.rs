@@ -155,7 +155,10 @@ pub enum OnFailure {
 }
 
 fn patterns<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Vec<Pattern>, D::Error> {
-    Vec::<String>::deserialize(from)?.iter().map(|text| Pattern::configured(text).map_err(serde::de::Error::custom)).collect()
+    Vec::<String>::deserialize(from)?
+        .iter()
+        .map(|text| Pattern::configured(text).map_err(serde::de::Error::custom))
+        .collect()
 }
 
 fn path_tags<'de, D: serde::Deserializer<'de>>(from: D) -> Result<PathTags, D::Error> {
@@ -168,8 +171,10 @@ impl Config {
         let text = file.exists().then(|| prd_backlog::foreign::read_text(&file, LIMIT)).transpose();
         let mut config = Config::parse(&text.map_err(|error| Error(error.to_string()))?.unwrap_or_default())?;
         // An empty command says that there is none.
-        config.test = config.test.or_else(|| detect_test(checkout).map(str::to_owned)).filter(|test| !test.trim().is_empty());
-        config.setup = config.setup.or_else(|| detect_setup(checkout).map(str::to_owned)).filter(|setup| !setup.trim().is_empty());
+        config.test =
+            config.test.or_else(|| detect_test(checkout).map(str::to_owned)).filter(|test| !test.trim().is_empty());
+        config.setup =
+            config.setup.or_else(|| detect_setup(checkout).map(str::to_owned)).filter(|setup| !setup.trim().is_empty());
         Ok(config)
     }
 
@@ -236,5 +241,8 @@ fn detect_setup(root: &Path) -> Option<&'static str> {
         ("package-lock.json", "npm ci"),
     ];
     // Installed packages in the checkout show that the project needs them, and that its tool is at hand.
-    found.into_iter().find(|(lock, _)| root.join(lock).exists() && root.join("node_modules").exists()).map(|(_, command)| command)
+    found
+        .into_iter()
+        .find(|(lock, _)| root.join(lock).exists() && root.join("node_modules").exists())
+        .map(|(_, command)| command)
 }

@@ -15,12 +15,15 @@ impl Job<'_> {
         card.footprint.observed = changed.to_vec();
         let node = Node::new(&card, &self.site.config.tags);
         let applies = |rule: &Rule| {
-            let mut tags = rule.tags.iter().map(|tag| Pattern::literal(tag.to_lowercase().rsplit(':').next().unwrap_or(tag)));
+            let mut tags =
+                rule.tags.iter().map(|tag| Pattern::literal(tag.to_lowercase().rsplit(':').next().unwrap_or(tag)));
             (rule.tags.is_empty() && rule.paths.is_empty())
                 || tags.any(|tag| node.changes.iter().chain(&node.needs).any(|area| area.overlaps(&tag)))
                 || rule.paths.iter().any(|path| node.files.iter().any(|file| file.overlaps(path)))
         };
-        let name = |(number, rule): (usize, &Rule)| (format!("rule {}", rule.name.clone().unwrap_or(number.to_string())), rule.clone());
+        let name = |(number, rule): (usize, &Rule)| {
+            (format!("rule {}", rule.name.clone().unwrap_or(number.to_string())), rule.clone())
+        };
         (1..).zip(&self.site.config.rules).filter(|(_, rule)| applies(rule)).map(name).collect()
     }
 
@@ -46,7 +49,9 @@ impl Job<'_> {
         let nested = worktree.nested_work()?;
         if !nested.is_empty() {
             let (nested, path) = (some(nested, 5), worktree.path().display());
-            return Err(Ending::blocked(format!("there is work inside the submodule or repository {nested}, which cannot land; it stays in {path}")));
+            return Err(Ending::blocked(format!(
+                "there is work inside the submodule or repository {nested}, which cannot land; it stays in {path}"
+            )));
         }
         let changed = self.changed_so_far()?;
         let is_task = matches!(self.stage().unit, Unit::Task(_)) && self.work.plan.is_some();
@@ -59,7 +64,11 @@ impl Job<'_> {
             return Ok(vec![finding]);
         }
         if is_task && self.stage().base == worktree.head()? {
-            self.warn("changes", Verdict::Warned, "This task changed no file. That is right only if it asks for none.".into());
+            self.warn(
+                "changes",
+                Verdict::Warned,
+                "This task changed no file. That is right only if it asks for none.".into(),
+            );
         }
         let mut findings = self.check_rules(worktree, &changed)?;
         let config = &self.site.config;
@@ -70,9 +79,16 @@ impl Job<'_> {
         match self.site.test(command, worktree, Some(self.card.id), self.cancel)? {
             Tested::Passed => self.record("tests", Verdict::Passed, command),
             Tested::Failed(output) => findings.push(self.fail("tests", output)),
-            Tested::Flaked(output) => self.warn("tests", Verdict::Warned, format!("The tests are flaky: they passed only when run again. {output}")),
+            Tested::Flaked(output) => self.warn(
+                "tests",
+                Verdict::Warned,
+                format!("The tests are flaky: they passed only when run again. {output}"),
+            ),
         }
-        if findings.is_empty() && self.stage().base != worktree.head()? && !matches!(self.stage().unit, Unit::Resolve(_)) {
+        if findings.is_empty()
+            && self.stage().base != worktree.head()?
+            && !matches!(self.stage().unit, Unit::Resolve(_))
+        {
             self.check_red(worktree, command)?;
         }
         Ok(findings)
@@ -80,9 +96,12 @@ impl Job<'_> {
 
     fn check_rules(&mut self, worktree: &mut Worktree, changed: &[String]) -> Result<Vec<Finding>, Ending> {
         let mut findings = Vec::new();
-        for (name, rule) in self.rules(changed).into_iter().filter(|(_, rule)| rule.check.is_some() || !rule.protect.is_empty()) {
+        for (name, rule) in
+            self.rules(changed).into_iter().filter(|(_, rule)| rule.check.is_some() || !rule.protect.is_empty())
+        {
             let protected: Vec<_> = changed.iter().filter(|path| rule.protect.iter().any(|p| p.covers(path))).collect();
-            let mut failure = (!protected.is_empty()).then(|| format!("The card may not change {}. Undo that.", some(protected, 10)));
+            let mut failure =
+                (!protected.is_empty()).then(|| format!("The card may not change {}. Undo that.", some(protected, 10)));
             if let (None, Some(check)) = (&failure, &rule.check) {
                 self.site.prepare(worktree, Some(self.card.id), self.cancel)?;
                 let ran = self.site.run_tests(check, &self.site.place(worktree, Some(self.card.id)), self.cancel)?;

@@ -16,13 +16,25 @@ pub enum Ending {
     Reviewed,
     /// Its changes collide with those of this earlier card.
     Yielded(CardId),
-    NeedsPerson { need: Need, reason: String },
+    NeedsPerson {
+        need: Need,
+        reason: String,
+    },
     Cancelled,
     /// No agent was paid, because this commit of the target fails.
-    TargetFails { tip: String, output: String },
-    UsageLimit { message: String, resets_at: Option<u64> },
+    TargetFails {
+        tip: String,
+        output: String,
+    },
+    UsageLimit {
+        message: String,
+        resets_at: Option<u64>,
+    },
     /// No card can go on. `blames` says that this card's agent is the cause.
-    Halt { reason: String, blames: bool },
+    Halt {
+        reason: String,
+        blames: bool,
+    },
 }
 
 impl Ending {
@@ -88,7 +100,10 @@ pub fn planned_footprint(repo: &Repo, text: &str, tracked: &[String]) -> Footpri
             let (start, end) = range.split_once('-').unwrap_or((range, range));
             Some((start.parse().ok()?, end.parse().ok()?))
         };
-        if let (Ok(_), Some(ranges)) = (planned.binary_search_by(|p| p.as_str().cmp(path)), ranges.split(',').map(range).collect::<Option<Vec<_>>>()) {
+        if let (Ok(_), Some(ranges)) = (
+            planned.binary_search_by(|p| p.as_str().cmp(path)),
+            ranges.split(',').map(range).collect::<Option<Vec<_>>>(),
+        ) {
             planned_lines.entry(path.to_owned()).or_default().extend(ranges);
         }
     }
@@ -125,7 +140,8 @@ impl Job<'_> {
             (_, State::Planning { .. }) => "planning".to_owned(),
             (None, _) => String::new(),
             (Some(Stage { unit, phase, round, .. }), _) => {
-                let of = self.tasks().filter(|_| matches!(unit, Unit::Task(_))).map(|plan| format!("/{}", plan.tasks.len()));
+                let of =
+                    self.tasks().filter(|_| matches!(unit, Unit::Task(_))).map(|plan| format!("/{}", plan.tasks.len()));
                 let phase = ["write", "commit", "test", "review"][*phase as usize];
                 let round = if *round > 0 { format!(", round {round}") } else { String::new() };
                 format!("{unit}{}, {phase}{round}", of.unwrap_or_default())
@@ -151,7 +167,8 @@ impl Job<'_> {
             && let Some(reviewed) = work.reviewed.take()
         {
             let (findings, open, seen) = (comments.clone(), comments, Some(reviewed.clone()));
-            work.stage = Some(Stage { unit: Unit::Final, base: reviewed, round: 1, findings, open, seen, ..Stage::default() });
+            work.stage =
+                Some(Stage { unit: Unit::Final, base: reviewed, round: 1, findings, open, seen, ..Stage::default() });
         }
     }
 
@@ -165,7 +182,9 @@ impl Job<'_> {
 
     /// No agent is paid to work on a target that fails, unless mending it is the point.
     pub(crate) fn check_target(&self, worktree: &mut Worktree) -> Result<(), Ending> {
-        let Some(command) = self.site.config.test.as_ref().filter(|_| !self.card.spec.fixes_tests) else { return Ok(()) };
+        let Some(command) = self.site.config.test.as_ref().filter(|_| !self.card.spec.fixes_tests) else {
+            return Ok(());
+        };
         match self.site.test(command, worktree, Some(self.card.id), self.cancel)? {
             Tested::Failed(output) => Err(Ending::TargetFails { tip: worktree.head()?, output }),
             _ => Ok(()),
@@ -181,7 +200,11 @@ impl Job<'_> {
         let prompt = self.plan_prompt();
         let text = self.ask(&worktree, Role::Plan, &prompt, reply::plan)?;
         if text.len() > limits::PLAN {
-            return Err(Ending::blocked(format!("the plan has {} bytes, and the limit is {}", text.len(), limits::PLAN)));
+            return Err(Ending::blocked(format!(
+                "the plan has {} bytes, and the limit is {}",
+                text.len(),
+                limits::PLAN
+            )));
         }
         let footprint = planned_footprint(self.repo(), &text, &self.repo().tracked());
         (self.work.plan, self.work.plan_base, self.work.plan_approved) = (Some(text), Some(tip), false);
@@ -259,6 +282,9 @@ impl Job<'_> {
             return Ok(None);
         }
         let found = prd_git::conflicts(self.repo(), &subjects, Some(self.card.id))?;
-        Ok(found.iter().filter(|found| found.kind == prd_backlog::ConflictKind::Text).find_map(|found| found.cards.get(1).copied()))
+        Ok(found
+            .iter()
+            .filter(|found| found.kind == prd_backlog::ConflictKind::Text)
+            .find_map(|found| found.cards.get(1).copied()))
     }
 }

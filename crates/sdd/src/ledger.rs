@@ -53,9 +53,17 @@ pub(crate) fn review_lines(stage: &Stage, head: &str, minor: &[Finding], open: &
     let mut lines: Vec<String> = minor.iter().map(|finding| format!("minor (deferred): {}", brief(finding))).collect();
     if stage.round > 0 {
         let addressed = stage.findings.len().saturating_sub(open.len());
-        let left = if open.is_empty() { String::new() } else { format!(" — {}", open.iter().map(brief).collect::<Vec<_>>().join(", ")) };
+        let left = if open.is_empty() {
+            String::new()
+        } else {
+            format!(" — {}", open.iter().map(brief).collect::<Vec<_>>().join(", "))
+        };
         let commits = format!("{}..{}", short(stage.seen.as_ref().unwrap_or(&stage.base)), short(head));
-        lines.push(format!("fix round {}/5 ({addressed} addressed, {} open{left}; commits {commits})", stage.round, open.len()));
+        lines.push(format!(
+            "fix round {}/5 ({addressed} addressed, {} open{left}; commits {commits})",
+            stage.round,
+            open.len()
+        ));
     }
     if open.is_empty() {
         lines.push(format!("complete (commits {}..{}, review clean)", short(&stage.base), short(head)));

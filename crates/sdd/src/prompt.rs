@@ -42,7 +42,10 @@ impl Job<'_> {
         prompt.list("answers_and_comments_from_the_user", &self.card.notes);
         let rules = self.rules(changed);
         prompt.list("project_rules", rules.iter().filter_map(|(_, rule)| rule.guidance.as_ref()));
-        prompt.list("paths_that_must_not_change", rules.iter().flat_map(|(_, rule)| &rule.protect).map(|path| path.as_str()));
+        prompt.list(
+            "paths_that_must_not_change",
+            rules.iter().flat_map(|(_, rule)| &rule.protect).map(|path| path.as_str()),
+        );
         prompt
     }
 
@@ -59,13 +62,19 @@ impl Job<'_> {
         let Some(plan) = self.tasks() else { return };
         let outline = (1..).zip(&plan.tasks).map(|(number, task)| format!("{number}. {}", task.title));
         let path = ledger::plan_path(self.card.id);
-        prompt.add("plan_outline", &format!("{}\n\nThe whole plan is in {path}.", outline.collect::<Vec<_>>().join("\n")));
+        prompt.add(
+            "plan_outline",
+            &format!("{}\n\nThe whole plan is in {path}.", outline.collect::<Vec<_>>().join("\n")),
+        );
         prompt.add("plan_preamble", &plan.preamble);
         if !plan.preamble.contains(&plan.constraints) {
             prompt.add("global_constraints", &plan.constraints);
         }
         if let Unit::Task(number) = self.stage().unit {
-            prompt.add("task", &format!("This is task {number} of {}.\n\n{}", plan.tasks.len(), plan.tasks[number - 1].text));
+            prompt.add(
+                "task",
+                &format!("This is task {number} of {}.\n\n{}", plan.tasks.len(), plan.tasks[number - 1].text),
+            );
         }
     }
 
@@ -89,16 +98,22 @@ impl Job<'_> {
                 if let (Some(then), Some(now), false) = (&self.work.plan_base, &self.work.base, files.is_empty()) {
                     // The plan may come from a clone whose commits are not here.
                     let drift = repo.diff(then, now, &[], files).unwrap_or_default();
-                    prompt.add("changes_to_the_plans_files_since_it_was_written", &drift[..drift.floor_char_boundary(DIFF / 4)]);
+                    prompt.add(
+                        "changes_to_the_plans_files_since_it_was_written",
+                        &drift[..drift.floor_char_boundary(DIFF / 4)],
+                    );
                 }
             }
             (Role::Resolve, Unit::Resolve(tip)) => {
                 let merge = repo.merge(&stage.base, tip)?;
                 let found = prd_git::text_conflicts(repo, &merge, [&stage.base, tip], &[self.card.id])?;
-                prompt.list("conflicts", found.iter().map(|conflict| format!("{}: {}", conflict.path, conflict.detail)));
+                prompt
+                    .list("conflicts", found.iter().map(|conflict| format!("{}: {}", conflict.path, conflict.detail)));
                 let paths: Vec<String> = found.into_iter().map(|conflict| conflict.path).collect();
                 let base = repo.merge_base(&stage.base, tip)?;
-                for (tag, side) in [("what_this_card_changed_in_them", &stage.base), ("what_the_target_changed_in_them", tip)] {
+                for (tag, side) in
+                    [("what_this_card_changed_in_them", &stage.base), ("what_the_target_changed_in_them", tip)]
+                {
                     let diff = repo.diff(&base, side, &[], &paths)?;
                     prompt.add(tag, &diff[..diff.floor_char_boundary(DIFF / 2)]);
                 }
@@ -124,9 +139,11 @@ impl Job<'_> {
             (_, Unit::Resolve(tip)) => (include_str!("prompts/review_repair.md"), repo.merge(&stage.base, tip)?.tree),
             (_, Unit::Fix(_)) => (include_str!("prompts/review_repair.md"), stage.base.clone()),
         };
-        let mut prompt = self.prompt(&format!("{}\n{scope}", include_str!("prompts/review.md")), &self.changed_so_far()?);
+        let mut prompt =
+            self.prompt(&format!("{}\n{scope}", include_str!("prompts/review.md")), &self.changed_so_far()?);
         self.add_task(&mut prompt);
-        let deferred: &[Finding] = if stage.unit == Unit::Final && stage.seen.is_none() { &self.work.deferred } else { &[] };
+        let deferred: &[Finding] =
+            if stage.unit == Unit::Final && stage.seen.is_none() { &self.work.deferred } else { &[] };
         prompt.list("open_findings", &stage.open).list("minor_findings_deferred_from_the_tasks", deferred);
         prompt.add("implementers_report", &stage.summary).list("concerns_to_rule_on", &stage.concerns);
         let diff = repo.diff(&from, &head, &["--stat", "--patch", "-U10"], &[])?;

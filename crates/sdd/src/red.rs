@@ -13,7 +13,8 @@ const GATE: &str = "red-green";
 fn is_test(path: &str) -> bool {
     let (folder, name) = path.rsplit_once('/').unwrap_or(("", path));
     let in_folder = folder.split('/').any(|part| {
-        ["test", "tests", "__tests__", "spec", "testdata", "e2e"].contains(&part.to_lowercase().as_str()) || part.ends_with("Tests")
+        ["test", "tests", "__tests__", "spec", "testdata", "e2e"].contains(&part.to_lowercase().as_str())
+            || part.ends_with("Tests")
     });
     let stem = name.rsplit_once('.').map_or(name, |(stem, _)| stem);
     let mut words = stem.split(['_', '.', '-']);
@@ -40,7 +41,8 @@ impl Job<'_> {
         let (repo, base, head) = (&self.site.repo, self.stage().base.clone(), worktree.head()?);
         let (mut tests, mut code, mut inline, mut deleted) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         for change in repo.changes(&base, &head)?.into_iter().filter(|change| !is_prose(&change.path)) {
-            let [before, after] = [repo.text_at(&base, &change.path)?, repo.text_at(&head, &change.path)?].map(|text| tests_in(&text));
+            let [before, after] =
+                [repo.text_at(&base, &change.path)?, repo.text_at(&head, &change.path)?].map(|text| tests_in(&text));
             if after < before || (is_test(&change.path) && change.is_deleted()) {
                 deleted.push(change.path.clone());
             }
@@ -54,20 +56,24 @@ impl Job<'_> {
         if !deleted.is_empty() {
             self.warn("kept tests", Verdict::Warned, format!("Tests were deleted from {}.", some(deleted, 10)));
         }
-        if !tests.is_empty() && !(code.is_empty() && inline.is_empty()) {
+        if !tests.is_empty() && code.len() + inline.len() > 0 {
             worktree.switch(None, &repo.graft(&base, &head, &tests)?)?;
             let ran = self.site.run_tests(command, &self.site.place(worktree, Some(self.card.id)), self.cancel);
             worktree.discard()?;
             worktree.switch(self.work.branch.as_deref(), &head)?;
             match ran? {
                 ran if ran.passed => {
-                    let concern = format!("The tests in {} pass without the change, so they do not test it.", some(tests, 10));
+                    let concern =
+                        format!("The tests in {} pass without the change, so they do not test it.", some(tests, 10));
                     self.warn(GATE, Verdict::Warned, concern);
                 }
                 ran => self.record(GATE, Verdict::Passed, &format!("Without the change the tests fail:\n{}", ran.tail)),
             }
         } else if !inline.is_empty() {
-            let concern = format!("The new tests in {} share a file with the code, so it is not proven that they fail without it.", some(inline, 10));
+            let concern = format!(
+                "The new tests in {} share a file with the code, so it is not proven that they fail without it.",
+                some(inline, 10)
+            );
             self.warn(GATE, Verdict::NotProven, concern);
         } else if !code.is_empty() {
             self.warn(GATE, Verdict::Warned, format!("No test was added or changed for {}.", some(code, 10)));

@@ -35,7 +35,8 @@ impl Job<'_> {
         let (mut marked, mut dropped, mut whole) = (Vec::new(), Vec::new(), Vec::new());
         for (path, _) in &merge.conflicts {
             let text = repo.text_at(&resolved, path)?;
-            let markers = |text: &str| text.lines().filter(|l| l.starts_with("<<<<<<< ") || l.starts_with(">>>>>>> ")).count();
+            let markers =
+                |text: &str| text.lines().filter(|l| l.starts_with("<<<<<<< ") || l.starts_with(">>>>>>> ")).count();
             if markers(&text) > markers(&repo.text_at(&base, path)?).max(markers(&repo.text_at(&tip, path)?)) {
                 marked.push(path);
                 continue;
@@ -54,10 +55,16 @@ impl Job<'_> {
             self.stage_mut().warned = true;
             Some(format!("The resolution kept only one side at {}, which drops the other's work.", some(dropped, 10)))
         } else {
-            let dropped = (!dropped.is_empty()).then(|| format!("the resolver kept only one side at {}", some(dropped, 5)));
-            let whole = (!whole.is_empty()).then(|| format!("the resolver had to choose one side for {}", some(whole, 5)));
+            let dropped =
+                (!dropped.is_empty()).then(|| format!("the resolver kept only one side at {}", some(dropped, 5)));
+            let whole =
+                (!whole.is_empty()).then(|| format!("the resolver had to choose one side for {}", some(whole, 5)));
             let holds: Vec<String> = dropped.into_iter().chain(whole).collect();
-            self.record("resolution", if holds.is_empty() { Verdict::Passed } else { Verdict::Warned }, &holds.join("\n"));
+            self.record(
+                "resolution",
+                if holds.is_empty() { Verdict::Passed } else { Verdict::Warned },
+                &holds.join("\n"),
+            );
             self.stage_mut().concerns.extend(holds.clone());
             self.work.holds.extend(holds);
             return Ok(None);
@@ -68,6 +75,8 @@ impl Job<'_> {
         worktree.switch(self.work.branch.as_deref(), &base)?;
         worktree.start_merge(&tip)?;
         self.stage_mut().phase = Phase::Write;
-        problem.map(|text| Some(vec![Finding::important(text)])).ok_or(Ending::blocked("the resolver left the conflicts as they were"))
+        problem
+            .map(|text| Some(vec![Finding::important(text)]))
+            .ok_or(Ending::blocked("the resolver left the conflicts as they were"))
     }
 }

@@ -43,7 +43,8 @@ pub fn last_object(text: &str) -> Result<Value, String> {
                 Ok(value) => (found, used) = (Ok(value), values.byte_offset()),
                 Err(error) => {
                     // Skipping what was read keeps an object inside the broken one from counting.
-                    let lines: usize = rest.split_inclusive('\n').take(error.line().saturating_sub(1)).map(str::len).sum();
+                    let lines: usize =
+                        rest.split_inclusive('\n').take(error.line().saturating_sub(1)).map(str::len).sum();
                     used = rest.floor_char_boundary(lines + error.column().saturating_sub(1)).max(1);
                     found = Err(format!("the last JSON object is broken ({error})"));
                 }
@@ -66,9 +67,10 @@ fn read(message: &str) -> Result<(Value, String), Unusable> {
     match (status.as_str(), said) {
         ("needs_context", Some(reason)) => Err(Unusable::Stopped(Ending::NeedsPerson { need: Need::Answer, reason })),
         ("needs_context", None) => Err(Unusable::Malformed("needs_context comes without a question".into())),
-        ("blocked", said) => {
-            Err(Unusable::Stopped(Ending::blocked(format!("the agent gave up: {}", said.as_deref().unwrap_or("it gave no reason")))))
-        }
+        ("blocked", said) => Err(Unusable::Stopped(Ending::blocked(format!(
+            "the agent gave up: {}",
+            said.as_deref().unwrap_or("it gave no reason")
+        )))),
         _ => Ok((reply, status)),
     }
 }
@@ -83,9 +85,15 @@ pub(crate) fn done(message: &str) -> Result<Done, Unusable> {
     let concerns = match status.as_str() {
         "done" => None,
         "done_with_concerns" => Some(text(&reply, "concerns").unwrap_or(summary.clone())),
-        _ => return Err(Unusable::Malformed(format!("the status is {status:?}, not done, done_with_concerns, needs_context or blocked"))),
+        _ => {
+            return Err(Unusable::Malformed(format!(
+                "the status is {status:?}, not done, done_with_concerns, needs_context or blocked"
+            )));
+        }
     };
-    let idea = |idea: &Value| Some(Spec { title: text(idea, "title")?, body: text(idea, "body").unwrap_or_default(), ..Spec::default() });
+    let idea = |idea: &Value| {
+        Some(Spec { title: text(idea, "title")?, body: text(idea, "body").unwrap_or_default(), ..Spec::default() })
+    };
     let ideas = reply["ideas"].as_array().into_iter().flatten().filter_map(idea).take(ENTRIES).collect();
     Ok(Done { summary, concerns, ideas })
 }
@@ -153,7 +161,8 @@ mod tests {
 
     #[test]
     fn mangled_replies_never_panic_and_never_turn_a_fail_into_a_pass() {
-        let fail = r#"Résumé: {"spec": "pass", "quality": "fail", "findings": [{"severity": "minor", "text": "é {\n"}]}"#;
+        let fail =
+            r#"Résumé: {"spec": "pass", "quality": "fail", "findings": [{"severity": "minor", "text": "é {\n"}]}"#;
         let cases = std::env::var("PRD_FUZZ").map_or(3000, |cases| cases.parse().unwrap());
         for seed in 0..cases {
             let (mut rng, mut chars) = (fastrand::Rng::with_seed(seed), fail.chars().collect::<Vec<_>>());

@@ -51,7 +51,15 @@ impl Site {
         repo.state_folder("passed")?;
         let confined = config.sandbox.tests.unwrap_or(agent.is_some_and(Agent::sandboxed));
         let marker = format!("{}{purpose}/", marker(&repo));
-        Ok(Site { repo, config, confined, marker, testing: Mutex::new(0), test_ended: Condvar::new(), verdicts: Mutex::default() })
+        Ok(Site {
+            repo,
+            config,
+            confined,
+            marker,
+            testing: Mutex::new(0),
+            test_ended: Condvar::new(),
+            verdicts: Mutex::default(),
+        })
     }
 
     /// Ends whatever an earlier process with the same purpose left running.
@@ -104,7 +112,12 @@ impl Site {
     }
 
     /// Brings in the included files and runs set-up if it is due. Returns the output of a set-up that failed.
-    pub(crate) fn prepare(&self, worktree: &mut Worktree, card: Option<CardId>, cancel: &Cancel) -> Result<Option<String>, Ending> {
+    pub(crate) fn prepare(
+        &self,
+        worktree: &mut Worktree,
+        card: Option<CardId>,
+        cancel: &Cancel,
+    ) -> Result<Option<String>, Ending> {
         worktree.copy_included()?;
         let Some(command) = &self.config.setup else { return Ok(None) };
         let mut output = None;
@@ -126,7 +139,13 @@ impl Site {
 
     /// Tests the commit that `worktree` has checked out, and leaves it clean. A failure is run again once, and a
     /// tree that has a verdict is not run at all.
-    pub(crate) fn test(&self, command: &str, worktree: &mut Worktree, card: Option<CardId>, cancel: &Cancel) -> Result<Tested, Ending> {
+    pub(crate) fn test(
+        &self,
+        command: &str,
+        worktree: &mut Worktree,
+        card: Option<CardId>,
+        cancel: &Cancel,
+    ) -> Result<Tested, Ending> {
         let passed = self.passed_file(command, &worktree.head()?)?;
         let key = passed.display().to_string();
         let verdict = Arc::clone(self.verdicts.lock().unwrap_or_else(PoisonError::into_inner).entry(key).or_default());
@@ -172,7 +191,8 @@ impl Site {
         let message = card.map_or(message.to_owned(), |id| format!("card {id}: {message}")).replace('\0', "");
         let (dir, log, marker) = (self.repo.checkout.clone(), log_file(&self.repo, None), self.marker.clone());
         let place = Place { dir, env: vec![("PRD_MESSAGE".into(), message)], marker, log, ..Place::default() };
-        _ = Shell { command, limit: std::time::Duration::from_secs(30), confined: false }.run(&place, &Cancel::default());
+        _ = Shell { command, limit: std::time::Duration::from_secs(30), confined: false }
+            .run(&place, &Cancel::default());
     }
 
     /// Lets trees that failed be tested again, since a person may have mended what they depend on.

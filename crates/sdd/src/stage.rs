@@ -110,7 +110,9 @@ impl Job<'_> {
     fn commit_message(&self) -> String {
         let (stage, card) = (self.stage(), &self.card);
         let subject = match (&stage.unit, self.tasks()) {
-            (Unit::Resolve(tip), _) if stage.round == 0 => format!("Merge {} at {} into card {}", self.target(), short(tip), card.id),
+            (Unit::Resolve(tip), _) if stage.round == 0 => {
+                format!("Merge {} at {} into card {}", self.target(), short(tip), card.id)
+            }
             (Unit::Fix(_), _) => format!("Fit card {} to {}", card.id, self.target()),
             _ if stage.round > 0 => format!("Mend the findings of round {}", stage.round),
             (Unit::Task(number), Some(plan)) if plan.tasks.len() > 1 => plan.tasks[number - 1].title.clone(),

@@ -25,7 +25,9 @@ fn interrupted(repo: &Repo, work: &Work, tip: &str) -> Option<String> {
 /// The commit of the target whose merge is under way and not yet committed.
 pub(crate) fn merging<'a>(repo: &Repo, work: &'a Work, tip: &str) -> Option<&'a str> {
     match &work.stage {
-        Some(Stage { unit: Unit::Resolve(commit), base, .. }) if !base.is_empty() && !repo.contains(tip, commit) => Some(commit),
+        Some(Stage { unit: Unit::Resolve(commit), base, .. }) if !base.is_empty() && !repo.contains(tip, commit) => {
+            Some(commit)
+        }
         _ => None,
     }
 }

@@ -17,8 +17,13 @@ const REASON_LINES: usize = 2;
 
 pub fn draw(frame: &mut Frame, app: &App, area: Rect, now: u64) {
     if app.lanes.iter().all(Vec::is_empty) {
-        let text = if app.filter.is_empty() { "No cards yet. Press a to add an idea." } else { "No card matches the filter. Press esc to clear it." };
-        return frame.render_widget(Line::from(span(text, DIM)).centered(), area.centered_vertically(Constraint::Length(1)));
+        let text = if app.filter.is_empty() {
+            "No cards yet. Press a to add an idea."
+        } else {
+            "No card matches the filter. Press esc to clear it."
+        };
+        return frame
+            .render_widget(Line::from(span(text, DIM)).centered(), area.centered_vertically(Constraint::Length(1)));
     }
     let count = match area.width {
         ..110 => 1,
@@ -36,9 +41,11 @@ fn column(app: &App, lanes: std::ops::Range<usize>, area: Rect, roomy: bool, now
     let (width, height) = (usize::from(area.width), usize::from(area.height));
     // Each lane in turn gets one more card while there is room, starting from the selected one if it has that.
     let mut shown: Vec<std::collections::VecDeque<Vec<Line>>> = vec![Default::default(); LANES.len()];
-    let mut ranges: Vec<_> = (0..LANES.len()).map(|lane| if lane == app.cursor.0 { app.cursor.1..app.cursor.1 } else { 0..0 }).collect();
+    let mut ranges: Vec<_> =
+        (0..LANES.len()).map(|lane| if lane == app.cursor.0 { app.cursor.1..app.cursor.1 } else { 0..0 }).collect();
     let mut room = height.saturating_sub(lanes.len() * (1 + usize::from(roomy)));
-    let mut turns: Vec<usize> = [app.cursor.0, 6, 4, 5, 3, 2, 1, 0, 7].into_iter().filter(|lane| lanes.contains(lane)).collect();
+    let mut turns: Vec<usize> =
+        [app.cursor.0, 6, 4, 5, 3, 2, 1, 0, 7].into_iter().filter(|lane| lanes.contains(lane)).collect();
     while !turns.is_empty() {
         turns.retain(|&lane| {
             let (cards, range) = (&app.lanes[lane], &mut ranges[lane]);
@@ -49,14 +56,19 @@ fn column(app: &App, lanes: std::ops::Range<usize>, area: Rect, roomy: bool, now
             let Some(left) = room.checked_sub(lines.len()) else { return false };
             room = left;
             *range = range.start.min(place)..range.end.max(place + 1);
-            if backwards { shown[lane].push_front(lines) } else { shown[lane].push_back(lines) }
+            if backwards {
+                shown[lane].push_front(lines)
+            } else {
+                shown[lane].push_back(lines)
+            }
             true
         });
     }
     let mut lines = Vec::new();
     for lane in lanes {
         let ((name, status), total) = (LANES[lane], app.lanes[lane].len());
-        let count = if ranges[lane].len() < total { format!("{} of {total}", ranges[lane].len()) } else { total.to_string() };
+        let count =
+            if ranges[lane].len() < total { format!("{} of {total}", ranges[lane].len()) } else { total.to_string() };
         let style = if total == 0 { DIM } else { theme::status(status).1.patch(BOLD) };
         let title = format!("{name} {count} ");
         lines.extend(roomy.then(Line::default));
@@ -74,11 +86,14 @@ fn card(app: &App, card: &CardView, selected: bool, width: usize, roomy: bool, n
         (_, true) => ("»", WARN.patch(BOLD).underlined()),
         _ => (" ", PLAIN),
     };
-    let urgency = if card.priority == 2 || card.status == Status::Done { String::new() } else { format!("P{} ", card.priority) };
+    let urgency =
+        if card.priority == 2 || card.status == Status::Done { String::new() } else { format!("P{} ", card.priority) };
     let name = format!("{} {urgency}{}", card.id, card.title);
     let cost = card.cost.map_or(String::new(), |cost| format!(" · {}", dollars(Some(cost))));
     let reason = match card.status {
-        Status::Running if app.run.is_some() => format!("{} · {}{cost}", card.reason, duration(now.saturating_sub(card.since))),
+        Status::Running if app.run.is_some() => {
+            format!("{} · {}{cost}", card.reason, duration(now.saturating_sub(card.since)))
+        }
         Status::Done => cost.trim_start_matches(" · ").to_owned(),
         _ => headline(&card.reason, 300),
     };
@@ -94,7 +109,8 @@ fn card(app: &App, card: &CardView, selected: bool, width: usize, roomy: bool, n
         lines.extend(wrapped.filter(|line| !line.is_empty()).map(|line| below(&line)));
     } else {
         let share = width * 9 / 20;
-        let reason = span(format!("  {}", fit(&reason, width.saturating_sub(share + 2))), if selected { style } else { DIM });
+        let reason =
+            span(format!("  {}", fit(&reason, width.saturating_sub(share + 2))), if selected { style } else { DIM });
         lines.push(Line::from_iter(start.into_iter().chain([span(fit(&name, share), style), reason])));
     }
     lines.extend((!card.action.is_empty()).then(|| below(&format!("› {}", card.action))));

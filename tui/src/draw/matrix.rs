@@ -26,18 +26,26 @@ pub fn draw(frame: &mut Frame, app: &mut App, area: Rect) {
         (b.map_or(a, |b| a.min(b)), b.map(|b| a.max(b)))
     };
     let mut cells = HashMap::<(CardId, Option<CardId>), Vec<&Conflict>>::new();
-    report.conflicts.iter().for_each(|found| cells.entry((found.cards[0], found.cards.get(1).copied())).or_default().push(found));
-    let chosen = cells.get(&pair(app.cell.0, app.cell.1)).map(|found| page::conflicts(&found.iter().map(|c| (*c).clone()).collect::<Vec<_>>()));
+    report
+        .conflicts
+        .iter()
+        .for_each(|found| cells.entry((found.cards[0], found.cards.get(1).copied())).or_default().push(found));
+    let chosen = cells
+        .get(&pair(app.cell.0, app.cell.1))
+        .map(|found| page::conflicts(&found.iter().map(|c| (*c).clone()).collect::<Vec<_>>()));
     if app.zoomed {
         return super::scrolled(frame, &chosen.unwrap_or_else(|| page::report(report)), &mut app.scroll, false, area);
     }
 
     let name = (usize::from(area.width) / 3).min(40);
-    let (rows, columns) = ((usize::from(area.height) / 2).max(1), (usize::from(area.width).saturating_sub(name + 2) / CELL).max(1));
+    let (rows, columns) =
+        ((usize::from(area.height) / 2).max(1), (usize::from(area.width).saturating_sub(name + 2) / CELL).max(1));
     let window = |at: usize, size: usize, all: usize| (at + 1).saturating_sub(size)..all.min((at + 1).max(size));
     let (rows, columns) = (window(app.cell.0, rows, cards.len()), window(app.cell.1, columns, cards.len() + 1));
     let target = app.run.as_ref().map_or("base", |run| &run.target);
-    let head = |column: usize| column.checked_sub(1).map_or(fit(target, CELL - 1) + " ", |column| format!("{:^CELL$}", cards[column]));
+    let head = |column: usize| {
+        column.checked_sub(1).map_or(fit(target, CELL - 1) + " ", |column| format!("{:^CELL$}", cards[column]))
+    };
     let mut lines = vec![Line::from(span(fit("", name + 2) + &columns.clone().map(head).collect::<String>(), BOLD))];
     for row in rows {
         let cell = |column: usize| {
@@ -48,13 +56,20 @@ pub fn draw(frame: &mut Frame, app: &mut App, area: Rect) {
                 Some(_) => ("×", BAD.patch(BOLD)),
                 None => ("·", DIM),
             };
-            if (row, column) == app.cell { span(format!(" [{text:1}] "), SELECTED) } else { span(format!("{text:^CELL$}"), style) }
+            if (row, column) == app.cell {
+                span(format!(" [{text:1}] "), SELECTED)
+            } else {
+                span(format!("{text:^CELL$}"), style)
+            }
         };
         let title = format!("{} {}", cards[row], app.card(cards[row]).map_or("", |card| &card.title));
-        lines.push(Line::from_iter([span(fit(&title, name) + "  ", PLAIN)].into_iter().chain(columns.clone().map(cell))));
+        lines.push(Line::from_iter(
+            [span(fit(&title, name) + "  ", PLAIN)].into_iter().chain(columns.clone().map(cell)),
+        ));
     }
     lines.extend([Line::default(), Line::from(span("× conflict   ~ symbol warning   · merges cleanly", DIM))]);
-    let [above, below] = Layout::vertical([Constraint::Length(lines.len() as u16 + 1), Constraint::Fill(1)]).areas(area);
+    let [above, below] =
+        Layout::vertical([Constraint::Length(lines.len() as u16 + 1), Constraint::Fill(1)]).areas(area);
     frame.render_widget(Paragraph::new(lines), above);
     super::scrolled(frame, &chosen.unwrap_or_else(|| page::order(report)), &mut 0, false, below);
 }

@@ -18,7 +18,8 @@ use crate::{App, Tab, View, Want};
 
 pub fn draw(frame: &mut Frame, app: &mut App, now: u64) {
     let pause = app.run.as_ref().and_then(|run| run.pause.clone());
-    let rows = [Constraint::Length(1), Constraint::Length(pause.is_some().into()), Constraint::Fill(1), Constraint::Length(1)];
+    let rows =
+        [Constraint::Length(1), Constraint::Length(pause.is_some().into()), Constraint::Fill(1), Constraint::Length(1)];
     let [top, notice, body, bottom] = Layout::vertical(rows).areas(frame.area());
     header(frame, app, top);
     frame.render_widget(span(format!(" Nothing new starts: {}", pause.unwrap_or_default()), BAD.patch(BOLD)), notice);
@@ -27,7 +28,13 @@ pub fn draw(frame: &mut Frame, app: &mut App, now: u64) {
         View::Board if app.zoomed => detail(frame, app, body),
         View::Board => {
             // On a low screen the pane shrinks to the selected card's title, reason and hint.
-            let height = if app.selected().is_none() { 0 } else if body.height < 28 { 4 } else { body.height * 2 / 5 };
+            let height = if app.selected().is_none() {
+                0
+            } else if body.height < 28 {
+                4
+            } else {
+                body.height * 2 / 5
+            };
             let [above, below] = Layout::vertical([Constraint::Fill(1), Constraint::Length(height)]).areas(body);
             lanes::draw(frame, app, above, now);
             detail(frame, app, below);
@@ -45,12 +52,15 @@ fn framed(area: Rect) -> Rect {
 }
 
 fn header(frame: &mut Frame, app: &App, area: Rect) {
-    let views = (1..).zip(VIEWS).map(|(key, view)| span(format!(" {key} {view:?} "), if view == app.view { SELECTED.patch(BOLD) } else { DIM }));
+    let views = (1..).zip(VIEWS).map(|(key, view)| {
+        span(format!(" {key} {view:?} "), if view == app.view { SELECTED.patch(BOLD) } else { DIM })
+    });
     let left = Line::from_iter([span(" prd ", ACCENT.patch(BOLD))].into_iter().chain(views));
     let state = app.run.as_ref().map_or("no run is up".into(), page::run_summary);
     let room = usize::from(area.width).saturating_sub(left.width() + 1);
     let shorter = state.split_once(" · ").map_or(state.clone(), |(_, rest)| rest.to_owned());
-    let fitting = [format!("{}  {state}", app.label), state, shorter].into_iter().find(|text| Span::raw(text).width() < room);
+    let fitting =
+        [format!("{}  {state}", app.label), state, shorter].into_iter().find(|text| Span::raw(text).width() < room);
     frame.render_widget(Line::from(span(fitting.unwrap_or_default() + " ", PLAIN)).right_aligned(), area);
     frame.render_widget(left, area);
 }
@@ -67,20 +77,37 @@ fn footer(frame: &mut Frame, app: &App, area: Rect) {
                 View::Conflicts => Some(("enter", "report")),
                 _ => None,
             };
-            let keys = KEYS.iter().filter(|(_, command, word, _)| !word.is_empty() && command.suits(card)).map(|(key, _, word, _)| (key.to_string(), *word));
+            let keys = KEYS
+                .iter()
+                .filter(|(_, command, word, _)| !word.is_empty() && command.suits(card))
+                .map(|(key, _, word, _)| (key.to_string(), *word));
             let keys = way.map(|(key, word)| (key.to_owned(), word)).into_iter().chain(keys);
             let filter = (!app.filter.is_empty()).then(|| span(format!(" /{} ", app.filter), SELECTED));
-            filter.into_iter().chain(keys.flat_map(|(key, word)| [span(format!(" {key} "), ACCENT.patch(BOLD)), span(format!("{word} "), DIM)])).collect()
+            filter
+                .into_iter()
+                .chain(keys.flat_map(|(key, word)| {
+                    [span(format!(" {key} "), ACCENT.patch(BOLD)), span(format!("{word} "), DIM)]
+                }))
+                .collect()
         }
     };
     frame.render_widget(line, area);
 }
 
 fn detail(frame: &mut Frame, app: &mut App, area: Rect) {
-    let tabs = TABS.map(|tab| span(format!(" {tab:?} "), if tab == app.tab { SELECTED.patch(BOLD) } else { PLAIN.not_dim() }));
-    let name = app.selected().filter(|_| app.tab != Tab::Card).map(|card| span(format!(" {} {} ", card.id, card.title), PLAIN.not_dim()));
+    let tabs =
+        TABS.map(|tab| span(format!(" {tab:?} "), if tab == app.tab { SELECTED.patch(BOLD) } else { PLAIN.not_dim() }));
+    let name = app
+        .selected()
+        .filter(|_| app.tab != Tab::Card)
+        .map(|card| span(format!(" {} {} ", card.id, card.title), PLAIN.not_dim()));
     let title = Line::from_iter([span("─", DIM)].into_iter().chain(tabs).chain([span("──", DIM)]).chain(name));
-    let block = Block::new().borders(Borders::TOP).border_type(BorderType::Plain).border_style(DIM).title(title).padding(Padding::horizontal(1));
+    let block = Block::new()
+        .borders(Borders::TOP)
+        .border_type(BorderType::Plain)
+        .border_style(DIM)
+        .title(title)
+        .padding(Padding::horizontal(1));
     let inner = block.inner(area);
     frame.render_widget(block, area);
     wanted_page(frame, app, inner);
@@ -102,7 +129,10 @@ fn scrolled(frame: &mut Frame, page: &Page, scroll: &mut usize, from_end: bool, 
         rows => rows + 1,
     };
     let fitting = |end: usize| {
-        let used = lines[..end].iter().rev().scan(0, |used, line| Some(std::mem::replace(used, *used + rows(line)) + rows(line)));
+        let used = lines[..end]
+            .iter()
+            .rev()
+            .scan(0, |used, line| Some(std::mem::replace(used, *used + rows(line)) + rows(line)));
         used.take_while(|used| *used <= height).count().max(1).min(end)
     };
     *scroll = (*scroll).min(lines.len() - fitting(lines.len()));

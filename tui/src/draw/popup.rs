@@ -23,8 +23,12 @@ pub fn draw(frame: &mut Frame, app: &App, area: Rect, footer: Rect) {
             return field(frame, input, Rect { x: footer.x + 2, width: footer.width.saturating_sub(2), ..footer });
         }
         Some(Popup::Help) => ("Keys".into(), "any key closes", help(), None),
-        Some(Popup::Confirm(question, _)) => ("Are you sure?".into(), "y yes · any other key no", wrapped(question), None),
-        Some(Popup::Type(Purpose::Add, input)) => ("New idea".into(), "enter adds · esc cancels", Vec::new(), Some(input)),
+        Some(Popup::Confirm(question, _)) => {
+            ("Are you sure?".into(), "y yes · any other key no", wrapped(question), None)
+        }
+        Some(Popup::Type(Purpose::Add, input)) => {
+            ("New idea".into(), "enter adds · esc cancels", Vec::new(), Some(input))
+        }
         Some(Popup::Type(Purpose::Answer(id), input)) => {
             let mut asked = wrapped(app.card(*id).map_or("", |card| &card.reason));
             asked.truncate(usize::from(area.height).saturating_sub(5));
@@ -35,7 +39,9 @@ pub fn draw(frame: &mut Frame, app: &App, area: Rect, footer: Rect) {
     lines.extend(input.map(|_| Line::default()));
     let area = area.centered(Constraint::Length(width), Constraint::Length(lines.len() as u16 + 2));
     let block = Block::bordered().border_type(BorderType::Rounded).border_style(ACCENT).padding(Padding::horizontal(1));
-    let block = block.title(span(format!(" {title} "), BOLD)).title_bottom(Line::from(span(format!(" {keys} "), DIM)).right_aligned());
+    let block = block
+        .title(span(format!(" {title} "), BOLD))
+        .title_bottom(Line::from(span(format!(" {keys} "), DIM)).right_aligned());
     let inner = block.inner(area);
     frame.render_widget(Clear, area);
     frame.render_widget(Paragraph::new(lines).block(block), area);
@@ -54,8 +60,10 @@ fn help() -> Vec<Line<'static>> {
     let keys = KEYS.iter().map(|(key, _, _, help)| (key.to_string(), *help));
     let all: Vec<(String, &str)> = MOVES.iter().map(|(key, help)| (key.to_string(), *help)).chain(keys).collect();
     let (left, right) = all.split_at(all.len().div_ceil(2));
-    let entry = |(key, help): &(String, &str), width| [span(fit(key, width), ACCENT.patch(BOLD)), span(fit(help, 30), PLAIN)];
-    let mut lines: Vec<Line> = left.iter().zip(right).map(|(a, b)| entry(a, 9).into_iter().chain(entry(b, 3)).collect()).collect();
+    let entry =
+        |(key, help): &(String, &str), width| [span(fit(key, width), ACCENT.patch(BOLD)), span(fit(help, 30), PLAIN)];
+    let mut lines: Vec<Line> =
+        left.iter().zip(right).map(|(a, b)| entry(a, 9).into_iter().chain(entry(b, 3)).collect()).collect();
     lines.extend([Line::default(), Line::from(span("» marks the cards that hold up the selected one.", DIM))]);
     lines
 }

@@ -28,11 +28,14 @@ fn look(role: Option<Role>) -> (&'static str, Style) {
 
 pub fn draw(frame: &mut Frame, app: &mut App, area: Rect) {
     let spans = &app.timeline;
-    let (Some(from), Some(to)) = (spans.iter().map(|span| span.from).min(), spans.iter().map(|span| span.to).max()) else {
+    let (Some(from), Some(to)) = (spans.iter().map(|span| span.from).min(), spans.iter().map(|span| span.to).max())
+    else {
         return frame.render_widget(span("No agent has worked yet.", DIM), area);
     };
-    let (width, jobs) = (usize::from(area.width).saturating_sub(LABEL).max(1), spans.iter().map(|span| span.job).max().unwrap_or(0));
-    let column = |at: u64| (at.saturating_sub(from) as usize * width / (to.saturating_sub(from) as usize + 1)).min(width - 1);
+    let (width, jobs) =
+        (usize::from(area.width).saturating_sub(LABEL).max(1), spans.iter().map(|span| span.job).max().unwrap_or(0));
+    let column =
+        |at: u64| (at.saturating_sub(from) as usize * width / (to.saturating_sub(from) as usize + 1)).min(width - 1);
     let mut rows: Vec<Vec<Option<&Span>>> = vec![vec![None; width]; jobs];
     for span in spans.iter().filter(|span| span.job > 0) {
         rows[span.job - 1][column(span.from)..=column(span.to.max(span.from))].fill(Some(span));
@@ -48,12 +51,25 @@ pub fn draw(frame: &mut Frame, app: &mut App, area: Rect) {
             None => " ".repeat(stretch.len()),
         };
         lines.push(Line::from(span(fit("", LABEL) + &stretches.map(name).collect::<String>(), PLAIN)));
-        let bar = row.iter().map(|cell| cell.map_or(("·", DIM), |span| look(span.role))).map(|(symbol, style)| span(symbol, style));
+        let bar = row
+            .iter()
+            .map(|cell| cell.map_or(("·", DIM), |span| look(span.role)))
+            .map(|(symbol, style)| span(symbol, style));
         lines.push(Line::from_iter([span(fit(&format!("job {job}"), LABEL), BOLD)].into_iter().chain(bar)));
     }
     let axis = format!("{}0s{:>2$}", fit("", LABEL), duration(to.saturating_sub(from)), width.saturating_sub(2));
-    let roles = [Role::Plan, Role::Implement, Role::Review, Role::Fix, Role::Resolve].map(Some).into_iter().chain([None]);
-    let legend = roles.flat_map(|role| [span(look(role).0, look(role).1), span(format!(" {}  ", role.map_or("now".into(), |role| role.to_string())), DIM)]);
-    lines.extend([Line::from(span(axis, DIM)), Line::default(), Line::from_iter([span(fit("", LABEL), PLAIN)].into_iter().chain(legend))]);
+    let roles =
+        [Role::Plan, Role::Implement, Role::Review, Role::Fix, Role::Resolve].map(Some).into_iter().chain([None]);
+    let legend = roles.flat_map(|role| {
+        [
+            span(look(role).0, look(role).1),
+            span(format!(" {}  ", role.map_or("now".into(), |role| role.to_string())), DIM),
+        ]
+    });
+    lines.extend([
+        Line::from(span(axis, DIM)),
+        Line::default(),
+        Line::from_iter([span(fit("", LABEL), PLAIN)].into_iter().chain(legend)),
+    ]);
     frame.render_widget(Paragraph::new(lines), area);
 }

@@ -32,11 +32,13 @@ pub fn requirement(view: &CardView, record: &Record, repo: &Repo) -> Page {
         page.text(0, &format!("→ {}", view.hint), ACCENT);
     }
     let spec = &card.spec;
-    let flags = [(spec.lite, "lite"), (spec.hold, "hold"), (spec.hold_plan, "hold plan"), (spec.fixes_tests, "fixes tests")];
+    let flags =
+        [(spec.lite, "lite"), (spec.hold, "hold"), (spec.hold_plan, "hold plan"), (spec.fixes_tests, "fixes tests")];
     let flags: String = flags.iter().filter(|(set, _)| *set).map(|(_, name)| format!(", {name}")).collect();
     let tokens: u64 = work.calls.iter().flat_map(|call| [call.input_tokens, call.output_tokens]).flatten().sum();
     let tokens = if tokens == 0 { "tokens unknown".into() } else { format!("{tokens} tokens") };
-    let spent = format!("{}, {}, {tokens}, {}", count(work.calls.len(), "call"), duration(card.worked), dollars(card.cost));
+    let spent =
+        format!("{}, {}, {tokens}, {}", count(work.calls.len(), "call"), duration(card.worked), dollars(card.cost));
     let branch = work.branch.clone().filter(|branch| repo.tip(branch).is_ok());
     let worktree = repo.worktree_of(card.id).map(|worktree| worktree.path().display().to_string());
     page.gap();
@@ -68,7 +70,11 @@ pub fn requirement(view: &CardView, record: &Record, repo: &Repo) -> Page {
         for TaskView { number, title, status, rounds, .. } in tasks {
             let rounds = if rounds > 0 { format!("  {}", count(rounds as usize, "fix round")) } else { String::new() };
             let style = if status == "done" { GOOD } else { DIM };
-            page.line([span(format!("  {status:<8}"), style), span(format!("{number}. {title}"), PLAIN), span(rounds, DIM)]);
+            page.line([
+                span(format!("  {status:<8}"), style),
+                span(format!("{number}. {title}"), PLAIN),
+                span(rounds, DIM),
+            ]);
         }
     }
     page

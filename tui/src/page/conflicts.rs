@@ -21,7 +21,9 @@ pub fn conflicts(conflicts: &[Conflict]) -> Page {
         for hunk in &conflict.hunks {
             let function = hunk.function.as_ref().map_or(String::new(), |name| format!(", in {name}"));
             page.text(2, &format!("line {}{function}", hunk.line), DIM);
-            for (name, text, marked) in [("base", &hunk.base, PLAIN), (&names[0], &hunk.sides[0], GOOD), (&names[1], &hunk.sides[1], WARN)] {
+            for (name, text, marked) in
+                [("base", &hunk.base, PLAIN), (&names[0], &hunk.sides[0], GOOD), (&names[1], &hunk.sides[1], WARN)]
+            {
                 let mut lines = prd_git::changed_words(&hunk.base, text);
                 if lines.is_empty() {
                     lines.push(vec![(false, "(nothing)".into())]);
@@ -56,7 +58,10 @@ pub fn order(report: &Report) -> Page {
             0 => "no repair".to_owned(),
             repairs => format!("{}, for {}", count(repairs, "repair"), some(&repaired, 100)),
         };
-        page.gap().line([span("Best landing order: ", BOLD), span(format!("{} ({repairs})", some(clean.iter().chain(&repaired), 200)), PLAIN)]);
+        page.gap().line([
+            span("Best landing order: ", BOLD),
+            span(format!("{} ({repairs})", some(clean.iter().chain(&repaired), 200)), PLAIN),
+        ]);
     }
     page
 }

@@ -51,7 +51,11 @@ pub fn graph(cards: &[CardView]) -> Page {
     while let Some((index, branch, below, depth)) = stack.pop() {
         let card = cards[index];
         let (symbol, style) = theme::status(card.status);
-        let edges = if card.blockers.is_empty() { String::new() } else { format!(": {}", some(card.blockers.iter().map(edge), 4)) };
+        let edges = if card.blockers.is_empty() {
+            String::new()
+        } else {
+            format!(": {}", some(card.blockers.iter().map(edge), 4))
+        };
         page.line([
             span(branch, DIM),
             span(format!("{symbol} "), style),
@@ -66,7 +70,8 @@ pub fn graph(cards: &[CardView]) -> Page {
             stack.push((child, format!("{below}{corner}{stroke} "), deeper, depth + 1));
         }
     }
-    let legend = if cards.is_empty() { "No open cards." } else { "── comes after   ╌╌ conflicts with, and goes second" };
+    let legend =
+        if cards.is_empty() { "No open cards." } else { "── comes after   ╌╌ conflicts with, and goes second" };
     page.gap().text(0, legend, DIM);
     page
 }

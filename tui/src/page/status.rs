@@ -47,7 +47,11 @@ pub fn status(response: &Response) -> Page {
     }
     let (id, title) = widths(response.cards.iter());
     let approve = "approve with prd approve ID, or --all";
-    let start = if response.run.is_some() { "these can run in parallel" } else { "these can run in parallel; start with prd run" };
+    let start = if response.run.is_some() {
+        "these can run in parallel"
+    } else {
+        "these can run in parallel; start with prd run"
+    };
     for (index, note) in [(6, ""), (4, ""), (5, ""), (1, start), (3, ""), (2, ""), (0, approve)] {
         let cards: Vec<&CardView> = response.cards.iter().filter(|card| lane(card) == Some(index)).collect();
         let (name, status) = LANES[index];
@@ -55,7 +59,8 @@ pub fn status(response: &Response) -> Page {
             continue;
         }
         let note = if note.is_empty() { String::new() } else { format!("  {note}") };
-        page.gap().line([span(format!("{name} ({})", cards.len()), theme::status(status).1.patch(BOLD)), span(note, DIM)]);
+        page.gap()
+            .line([span(format!("{name} ({})", cards.len()), theme::status(status).1.patch(BOLD)), span(note, DIM)]);
         for card in cards {
             let reason = headline(&card.reason, 400);
             let title = if reason.is_empty() { card.title.clone() } else { fit(&card.title, title) + "  " };

@@ -15,18 +15,24 @@ impl Handler {
         };
         match (action, &card.state) {
             (Action::Drop | Action::Stop, State::Landing(Landing::Committing { .. })) => {
-                Err(Error::new(format!("card {id} is landing at this very moment")).hint(format!("to undo it, run prd revert {id}")))
+                Err(Error::new(format!("card {id} is landing at this very moment"))
+                    .hint(format!("to undo it, run prd revert {id}")))
             }
             (Action::Approve, State::Idea | State::Dropped) => self.moved(id, State::Approved, None, "approved"),
-            (Action::Approve, State::Planning { approved: false }) => self.moved(id, State::Planning { approved: true }, None, "approved"),
+            (Action::Approve, State::Planning { approved: false }) => {
+                self.moved(id, State::Planning { approved: true }, None, "approved")
+            }
             (Action::Approve, State::Blocked { need: Need::PlanApproval, .. }) => {
                 let work = Work { plan_approved: true, ..self.backlog.work(id)? };
                 self.moved(id, State::Approved, Some(work), "its plan was approved")
             }
-            (Action::Approve, State::Approved | State::Planning { .. } | State::Running { .. } | State::Landing(_)) => unchanged(notes, "approved"),
+            (Action::Approve, State::Approved | State::Planning { .. } | State::Running { .. } | State::Landing(_)) => {
+                unchanged(notes, "approved")
+            }
             (Action::Drop, State::Dropped) => unchanged(notes, "dropped"),
             (Action::Drop, state) if state.is_open() => {
-                let waiting = self.backlog.cards().filter(|other| other.state.is_open() && other.spec.after.contains(&id));
+                let waiting =
+                    self.backlog.cards().filter(|other| other.state.is_open() && other.spec.after.contains(&id));
                 let waiting = some(waiting.map(|other| other.id), 10);
                 notes.extend((!waiting.is_empty()).then(|| format!("still waiting for card {id}: {waiting}")));
                 self.moved(id, State::Dropped, None, "dropped")
@@ -35,7 +41,9 @@ impl Handler {
             (Action::Stop, State::Approved | State::Planning { .. } | State::Running { .. } | State::Landing(_)) => {
                 self.moved(id, State::blocked("it was stopped"), None, "stopped")
             }
-            (Action::Retry(comment), State::Blocked { .. } | State::Review { .. } | State::Dropped) => self.resume(card, comment.as_deref()),
+            (Action::Retry(comment), State::Blocked { .. } | State::Review { .. } | State::Dropped) => {
+                self.resume(card, comment.as_deref())
+            }
             (Action::Answer(text), State::Blocked { .. } | State::Review { .. }) => self.resume(card, Some(text)),
             (Action::Merge, State::Review { pull_request: Some(url), .. }) => {
                 Err(Error::new(format!("card {id} lands through its pull request")).hint(format!("merge {url}")))
@@ -44,7 +52,9 @@ impl Handler {
             (Action::Merge, State::Landing(_)) => unchanged(notes, "landing"),
             (Action::Merge, State::Done { .. }) => unchanged(notes, "done"),
             (Action::Revert, State::Done { commit: Some(_) }) => self.revert(card),
-            (Action::Plan, State::Idea | State::Approved | State::Blocked { need: Need::PlanApproval, .. }) if card.started.is_none() => {
+            (Action::Plan, State::Idea | State::Approved | State::Blocked { need: Need::PlanApproval, .. })
+                if card.started.is_none() =>
+            {
                 self.moved(id, State::Planning { approved: card.state != State::Idea }, None, "planning")
             }
             _ => Err(self.refusal(card, action)),
@@ -78,7 +88,9 @@ impl Handler {
         }
         let mut next = Card { state: State::Approved, ..card.clone() };
         match (&card.state, said) {
-            (State::Blocked { need: Need::Answer, reason }, Some(answer)) => next.notes.push(format!("Question: {reason}\n  Answer: {answer}")),
+            (State::Blocked { need: Need::Answer, reason }, Some(answer)) => {
+                next.notes.push(format!("Question: {reason}\n  Answer: {answer}"))
+            }
             (state, said) => {
                 next.notes.extend(said.map(str::to_owned));
                 next.attempt += 1;
@@ -97,7 +109,9 @@ impl Handler {
             && worktree.snapshot().ok() != tip
         {
             let message = format!("card {id} has uncommitted changes in {}", worktree.path().display());
-            return Err(Error::new(message).hint(format!("commit them there, or have them reviewed with prd retry {id}")));
+            return Err(
+                Error::new(message).hint(format!("commit them there, or have them reviewed with prd retry {id}"))
+            );
         }
         (work.head, work.reviewed, work.cleared, work.holds) = (tip.clone(), tip.clone(), tip, Vec::new());
         self.moved(id, State::Landing(Landing::Queued), Some(work), "cleared to land")
@@ -109,7 +123,8 @@ impl Handler {
         if let Some(other) = self.backlog.cards().find(|other| other.reverts == Some(id) && other.state.is_open()) {
             return Err(Error::new(format!("card {} reverts card {id} already", other.id)));
         }
-        let (State::Done { commit: Some(merge) }, Some(base), Some(head)) = (&card.state, &landed.base, &landed.head) else {
+        let (State::Done { commit: Some(merge) }, Some(base), Some(head)) = (&card.state, &landed.base, &landed.head)
+        else {
             return Err(self.refusal(card, &Action::Revert));
         };
         // Undoing the card's own diff is right for a merge by hand too, which may have brought in more than the card.
@@ -120,10 +135,18 @@ impl Handler {
         let tree = if undone.clean { undone.tree } else { repo.tree_of(&format!("{merge}^"))? };
 
         let title = headline(&format!("Revert card {id}: {}", card.spec.title), limits::TITLE - 1);
-        let body = format!("Undo all that card {id} changed, which landed as {}. Keep what others have changed since.", short(merge));
+        let body = format!(
+            "Undo all that card {id} changed, which landed as {}. Keep what others have changed since.",
+            short(merge)
+        );
         let commit = repo.commit_tree(&tree, &[merge], &format!("{title}\n\nThis reverts commit {merge}."))?;
-        let spec = Spec { title, body, lite: true, priority: 0, fixes_tests: true, tags: Vec::new(), ..Spec::default() };
-        let mut revert = Card { state: State::Landing(Landing::Queued), reverts: Some(id), ..Card::new(self.backlog.next_id(), spec) };
+        let spec =
+            Spec { title, body, lite: true, priority: 0, fixes_tests: true, tags: Vec::new(), ..Spec::default() };
+        let mut revert = Card {
+            state: State::Landing(Landing::Queued),
+            reverts: Some(id),
+            ..Card::new(self.backlog.next_id(), spec)
+        };
         revert.footprint.observed = repo.changed_paths(merge, &commit)?;
         let work = Work {
             target: landed.target.clone(),

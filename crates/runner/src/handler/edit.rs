@@ -36,7 +36,8 @@ fn set_plan(card: &mut Card, work: &mut Work, plan: String, repo: &Repo) -> Resu
 impl Handler {
     pub(super) fn add(&self, lines: Vec<Line>, notes: &mut Vec<String>) -> Result<Vec<Change>> {
         let keyed = lines.iter().any(|line| line.key.is_some());
-        let known: HashMap<&str, &Card> = self.backlog.cards().filter(|_| keyed).map(|card| (card.key.as_str(), card)).collect();
+        let known: HashMap<&str, &Card> =
+            self.backlog.cards().filter(|_| keyed).map(|card| (card.key.as_str(), card)).collect();
         let old = |line: &Line| line.key.as_deref().and_then(|key| known.get(key).copied());
         let mut next = self.backlog.next_id().0;
         let asked = || lines.iter().filter(|line| old(line).is_none()).filter_map(|line| line.id);
@@ -49,7 +50,9 @@ impl Handler {
                 next += 1;
                 CardId(next - 1)
             });
-            if line.id.is_some_and(|own| renamed.insert(own, id).is_some()) || line.key.as_ref().is_some_and(|key| !keys.insert(key)) {
+            if line.id.is_some_and(|own| renamed.insert(own, id).is_some())
+                || line.key.as_ref().is_some_and(|key| !keys.insert(key))
+            {
                 return Err(Error::new("an earlier card has the same id or key").at(&line.place));
             }
             ids.push(id);
@@ -58,7 +61,8 @@ impl Handler {
         for (mut line, id) in lines.into_iter().zip(ids) {
             let (place, old) = (std::mem::take(&mut line.place), old(&line));
             for after in &mut line.spec.after {
-                let stored = || self.backlog.card(*after).map(|card| card.id).map_err(|error| Error::from(error).at(&place));
+                let stored =
+                    || self.backlog.card(*after).map(|card| card.id).map_err(|error| Error::from(error).at(&place));
                 *after = renamed.get(after).copied().map_or_else(stored, Ok)?;
             }
             let change = match old {
@@ -81,7 +85,16 @@ impl Handler {
         let fresh = Card::new(id, checked(line.spec)?);
         let created = if recorded.created == 0 { fresh.created } else { recorded.created };
         let reverts = recorded.reverts.and_then(|id| renamed.get(&id).copied());
-        let mut card = Card { id, key: line.key.unwrap_or(fresh.key), spec: fresh.spec, state, created, reverts, has_plan: false, ..recorded };
+        let mut card = Card {
+            id,
+            key: line.key.unwrap_or(fresh.key),
+            spec: fresh.spec,
+            state,
+            created,
+            reverts,
+            has_plan: false,
+            ..recorded
+        };
         if let Some(branch) = work.branch.as_ref().filter(|branch| !Repo::is_card_branch(branch)) {
             return Err(Error::new(format!("the branch {branch} is not one that prd makes")));
         }
@@ -101,7 +114,8 @@ impl Handler {
         let (state, mut card, mut work) = (line.state(), old.clone(), self.backlog.work(old.id)?);
         let Spec { title, body, labels, after, priority, .. } = line.spec.clone();
         let foreign = !line.key.as_ref().is_some_and(|key| key.starts_with("line:") || !key.contains(':'));
-        card.spec = checked(if foreign { Spec { title, body, labels, after, priority, ..card.spec } } else { line.spec })?;
+        card.spec =
+            checked(if foreign { Spec { title, body, labels, after, priority, ..card.spec } } else { line.spec })?;
         if matches!(state, State::Approved | State::Done { .. } | State::Dropped) {
             card.state = state;
         }
@@ -111,14 +125,19 @@ impl Handler {
             card.footprint = line.record.unwrap_or_default().card.footprint;
             set_plan(&mut card, &mut work, plan, &self.repo)?;
         }
-        Ok((card != *old || replanned).then(|| Change { work: replanned.then_some(work), ..Change::new(card, "updated by an import") }))
+        Ok((card != *old || replanned)
+            .then(|| Change { work: replanned.then_some(work), ..Change::new(card, "updated by an import") }))
     }
 
     pub(super) fn preview(&self, lines: Vec<Line>) -> Result<Response> {
         let mut notes = Vec::new();
         let changes = self.add(lines, &mut notes)?;
         self.check_graph(&changes)?;
-        Ok(Response { cards: changes.iter().map(|change| self.view(&change.card)).collect(), notes, ..Response::default() })
+        Ok(Response {
+            cards: changes.iter().map(|change| self.view(&change.card)).collect(),
+            notes,
+            ..Response::default()
+        })
     }
 
     pub(super) fn edit(&self, id: CardId, edit: &Edit) -> Result<Change> {
@@ -126,12 +145,15 @@ impl Handler {
         let (mut card, mut work) = (Card { spec: checked(edit.applied_to(&old.spec)?)?, ..old.clone() }, None);
         edit.add.after.iter().try_for_each(|&id| self.backlog.card(id).map(drop))?;
         let (new, was) = (&card.spec, &old.spec);
-        let respecified = (&new.title, &new.body, &new.after, new.lite) != (&was.title, &was.body, &was.after, was.lite);
+        let respecified =
+            (&new.title, &new.body, &new.after, new.lite) != (&was.title, &was.body, &was.after, was.lite);
         match old.state {
             State::Done { .. } if respecified || edit.plan.is_some() => {
                 return Err(Error::new(format!("card {id} has landed")).hint("add a new card for further work"));
             }
-            State::Planning { .. } | State::Running { .. } | State::Landing(_) if respecified || edit.plan.is_some() => {
+            State::Planning { .. } | State::Running { .. } | State::Landing(_)
+                if respecified || edit.plan.is_some() =>
+            {
                 let hint = format!("run prd stop {id}, edit it, and then run prd retry {id}");
                 return Err(Error::new(format!("card {id} is under way, so what it asks for cannot change")).hint(hint));
             }
@@ -140,9 +162,13 @@ impl Handler {
         if let Some((plan, footprint)) = edit.plan.clone() {
             let work = work.insert(self.backlog.work(id)?);
             let tasks = prd_sdd::plan::parse(&plan, &[], &self.repo.checkout).tasks.len();
-            let begun = work.tasks.len() + usize::from(matches!(&work.stage, Some(s) if matches!(s.unit, prd_backlog::Unit::Task(_))));
+            let begun = work.tasks.len()
+                + usize::from(matches!(&work.stage, Some(s) if matches!(s.unit, prd_backlog::Unit::Task(_))));
             if tasks < begun {
-                return Err(Error::new(format!("card {id} has begun {}, and this plan has only {tasks}", count(begun, "task"))));
+                return Err(Error::new(format!(
+                    "card {id} has begun {}, and this plan has only {tasks}",
+                    count(begun, "task")
+                )));
             }
             (card.footprint.planned, card.footprint.planned_lines) = (footprint.planned, footprint.planned_lines);
             set_plan(&mut card, work, plan, &self.repo)?;
@@ -153,17 +179,29 @@ impl Handler {
     /// Refuses changes that would close a cycle of dependencies.
     pub(super) fn check_graph(&self, changes: &[Change]) -> Result<()> {
         let rewired = |Change { card, .. }: &&Change| match self.backlog.card(card.id) {
-            Ok(old) => (&old.spec.after, &old.spec.tags) != (&card.spec.after, &card.spec.tags) || old.state == State::Dropped,
+            Ok(old) => {
+                (&old.spec.after, &old.spec.tags) != (&card.spec.after, &card.spec.tags) || old.state == State::Dropped
+            }
             // Nothing can come after a lone new card, unless it provides something.
-            Err(_) => changes.len() > 1 || card.spec.after.contains(&card.id) || card.spec.tags.iter().any(|tag| tag.starts_with("provides:")),
+            Err(_) => {
+                changes.len() > 1
+                    || card.spec.after.contains(&card.id)
+                    || card.spec.tags.iter().any(|tag| tag.starts_with("provides:"))
+            }
         };
         let Some(first) = changes.iter().find(rewired) else { return Ok(()) };
         let changed: HashSet<CardId> = changes.iter().map(|change| change.card.id).collect();
-        let cards = self.backlog.cards().filter(|card| !changed.contains(&card.id)).chain(changes.iter().map(|change| &change.card));
+        let cards = self
+            .backlog
+            .cards()
+            .filter(|card| !changed.contains(&card.id))
+            .chain(changes.iter().map(|change| &change.card));
         let analysis = Analysis::new(cards, &self.config.tags);
         let Some(Cycle(cycle)) = analysis.cycle(first.card.id) else { return Ok(()) };
         let chain = cycle.iter().map(CardId::to_string).collect::<Vec<_>>().join(" -> ");
-        let title = |id: &CardId| analysis.position(*id).map(|node| format!("\n  {id}: {}", analysis.nodes[node].card.spec.title));
+        let title = |id: &CardId| {
+            analysis.position(*id).map(|node| format!("\n  {id}: {}", analysis.nodes[node].card.spec.title))
+        };
         let titles: String = cycle[1..].iter().rev().filter_map(title).take(20).collect();
         let message = format!("card {} cannot come after card {}: {chain} is a cycle{titles}", cycle[0], cycle[1]);
         Err(Error::new(message).hint("remove one of these cards' prerequisites or needs: tags"))

@@ -13,28 +13,48 @@ impl Handler {
     pub(super) fn view(&self, card: &Card) -> CardView {
         let (id, spec, files) = (card.id, &card.spec, card.files());
         let (reason, hint) = match &card.state {
-            state if state.holds_job() && self.live.is_none() => (format!("interrupted at {}", card.step), "to resume it, run prd run".into()),
-            State::Running { yields_to: Some(other) } => (format!("its changes collide with those of {other}, so it goes on once that has landed"), String::new()),
+            state if state.holds_job() && self.live.is_none() => {
+                (format!("interrupted at {}", card.step), "to resume it, run prd run".into())
+            }
+            State::Running { yields_to: Some(other) } => (
+                format!("its changes collide with those of {other}, so it goes on once that has landed"),
+                String::new(),
+            ),
             state if state.holds_job() => (card.step.clone(), String::new()),
-            State::Landing(Landing::Parked { reason }) => (reason.clone(), format!("a run lands it once the way is clear, and so does prd merge {id}")),
+            State::Landing(Landing::Parked { reason }) => {
+                (reason.clone(), format!("a run lands it once the way is clear, and so does prd merge {id}"))
+            }
             State::Landing(_) => ("in the queue to be tested and merged".into(), String::new()),
             State::Review { reason, pull_request: Some(_) } => (reason.clone(), String::new()),
             State::Review { reason, .. } => (reason.clone(), format!("read prd diff {id}, then run prd merge {id}")),
             State::Blocked { need: Need::Answer, reason } => (reason.clone(), format!("run prd answer {id} \"...\"")),
-            State::Blocked { need: Need::PlanApproval, reason } => (reason.clone(), format!("read prd plan {id}, then run prd approve {id}")),
-            State::Blocked { reason, .. } => (reason.clone(), format!("run prd retry {id}, or take over with prd open {id}")),
+            State::Blocked { need: Need::PlanApproval, reason } => {
+                (reason.clone(), format!("read prd plan {id}, then run prd approve {id}"))
+            }
+            State::Blocked { reason, .. } => {
+                (reason.clone(), format!("run prd retry {id}, or take over with prd open {id}"))
+            }
             _ => Default::default(),
         };
         let mut guesses = Vec::new();
-        if card.state.is_open() && card.started.is_none() && !(files.is_empty() && card.footprint.predicted.is_empty()) {
+        if card.state.is_open() && card.started.is_none() && !(files.is_empty() && card.footprint.predicted.is_empty())
+        {
             guesses.extend(card.footprint.predicted.iter().filter(|_| files.is_empty()).cloned());
-            guesses.extend(self.history().companions(if files.is_empty() { &card.footprint.predicted } else { &files }));
+            guesses.extend(self.history().companions(if files.is_empty() {
+                &card.footprint.predicted
+            } else {
+                &files
+            }));
         }
         CardView {
             id,
             title: spec.title.clone(),
             body: spec.body.clone(),
-            status: if card.state == (State::Planning { approved: false }) { Status::Idea } else { card.state.status() },
+            status: if card.state == (State::Planning { approved: false }) {
+                Status::Idea
+            } else {
+                card.state.status()
+            },
             files,
             tags: spec.tags.clone(),
             labels: spec.labels.clone(),
@@ -68,16 +88,21 @@ impl Handler {
             reasons.push("on the critical path".into());
         }
         if view.files.is_empty() && status == Status::Ready {
-            let guesses = if view.guesses.is_empty() { String::new() } else { format!(", perhaps {}", some(&view.guesses, 3)) };
+            let guesses =
+                if view.guesses.is_empty() { String::new() } else { format!(", perhaps {}", some(&view.guesses, 3)) };
             reasons.push(format!("unplanned{guesses}"));
         }
-        let stuck = blockers.iter().filter_map(|blocker| self.backlog.card(blocker.id).ok()).find_map(|other| match other.state {
-            State::Idea => Some(format!("run prd approve {}", other.id)),
-            State::Dropped if card.spec.after.contains(&other.id) => {
-                Some(format!("run prd retry {0}, or prd edit {1} --remove-after {0}", other.id, card.id))
+        let stuck = blockers.iter().filter_map(|blocker| self.backlog.card(blocker.id).ok()).find_map(|other| {
+            match other.state {
+                State::Idea => Some(format!("run prd approve {}", other.id)),
+                State::Dropped if card.spec.after.contains(&other.id) => {
+                    Some(format!("run prd retry {0}, or prd edit {1} --remove-after {0}", other.id, card.id))
+                }
+                State::Dropped => {
+                    Some(format!("run prd retry {0}, or remove the provides: tag with prd edit {0}", other.id))
+                }
+                _ => None,
             }
-            State::Dropped => Some(format!("run prd retry {0}, or remove the provides: tag with prd edit {0}", other.id)),
-            _ => None,
         });
         (view.status, view.blockers, view.shares) = (status, blockers, shares);
         (view.reason, view.hint) = (reasons.join("; "), stuck.unwrap_or_default());
@@ -107,7 +132,12 @@ impl Handler {
             Why::File => {
                 let history = self.history();
                 let chance = |path: &&String| history.chance(path, &card.footprint, &other.footprint);
-                let evidence = match blocker.on.iter().max_by(|a, b| chance(a).total_cmp(&chance(b))).filter(|_| !history.strict) {
+                let evidence = match blocker
+                    .on
+                    .iter()
+                    .max_by(|a, b| chance(a).total_cmp(&chance(b)))
+                    .filter(|_| !history.strict)
+                {
                     None => String::new(),
                     Some(path) if lines_meet(path, &card.footprint, &other.footprint) => " (on the same lines)".into(),
                     Some(path) => match history.of(path) {

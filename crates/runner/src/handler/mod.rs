@@ -65,7 +65,15 @@ impl Drop for StoreLock {
 impl Handler {
     pub fn open(repo: Repo, config: Config, lock: StoreLock) -> Result<Self> {
         let backlog = Backlog::open(&repo.state_dir())?;
-        Ok(Handler { repo, config, backlog, live: None, learned: OnceCell::new(), settled: HashMap::new(), _lock: lock })
+        Ok(Handler {
+            repo,
+            config,
+            backlog,
+            live: None,
+            learned: OnceCell::new(),
+            settled: HashMap::new(),
+            _lock: lock,
+        })
     }
 
     /// `id` is given for a request that may have to be sent again, and makes it take effect only once.

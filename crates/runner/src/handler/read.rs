@@ -69,7 +69,10 @@ impl Handler {
                 let mut decisions = scheduler.schedule(phases, self.jobs()).decisions;
                 let mut held_up = HashMap::<CardId, Vec<CardId>>::new();
                 for (node, decision) in analysis.nodes.iter().zip(&decisions) {
-                    decision.iter().flat_map(|d| &d.blockers).for_each(|by| held_up.entry(by.id).or_default().push(node.card.id));
+                    decision
+                        .iter()
+                        .flat_map(|d| &d.blockers)
+                        .for_each(|by| held_up.entry(by.id).or_default().push(node.card.id));
                 }
                 for (view, card) in views.iter_mut().zip(&cards) {
                     let Some(node) = analysis.position(card.id) else { continue };
@@ -98,8 +101,15 @@ impl Handler {
         }
         let run = self.live.as_ref().map(|live| live.view.started).or(calls.iter().map(|(_, call)| call.run).max());
         let past = calls.into_iter().filter(|(_, call)| Some(call.run) == run);
-        let past = past.map(|(card, call)| Span { job: call.job, card, role: Some(call.role), from: call.at, to: call.at + call.millis });
-        let present = self.live.iter().flat_map(|live| live.spans.values()).map(|span| Span { to: now(), ..span.clone() });
+        let past = past.map(|(card, call)| Span {
+            job: call.job,
+            card,
+            role: Some(call.role),
+            from: call.at,
+            to: call.at + call.millis,
+        });
+        let present =
+            self.live.iter().flat_map(|live| live.spans.values()).map(|span| Span { to: now(), ..span.clone() });
         Ok(Response { timeline: past.chain(present).collect(), ..self.respond(&[], Vec::new())? })
     }
 }

@@ -9,12 +9,18 @@ use crate::Result;
 impl Handler {
     /// Finds the cards that a person merged by hand, or whose landing a crash kept from being recorded.
     pub fn settle(&mut self) -> Result<()> {
-        let committing = |card: &Card| self.live.is_none() && matches!(card.state, State::Landing(Landing::Committing { .. }));
-        let cards = self.backlog.cards().filter(|card| (card.state.needs_person() && card.started.is_some()) || committing(card));
+        let committing =
+            |card: &Card| self.live.is_none() && matches!(card.state, State::Landing(Landing::Committing { .. }));
+        let cards = self
+            .backlog
+            .cards()
+            .filter(|card| (card.state.needs_person() && card.started.is_some()) || committing(card));
         for Card { id, state, .. } in cards.cloned().collect::<Vec<_>>() {
             let mut work = self.backlog.work(id)?;
             let tip = |branch: &Option<String>| self.repo.tip(branch.as_ref()?).ok();
-            let (Some(target), Some(head), Some(base)) = (tip(&work.target), tip(&work.branch).or(work.head.clone()), &work.base) else {
+            let (Some(target), Some(head), Some(base)) =
+                (tip(&work.target), tip(&work.branch).or(work.head.clone()), &work.base)
+            else {
                 continue;
             };
             let commits = [target, head];
@@ -23,9 +29,13 @@ impl Handler {
             }
             let [target, head] = &commits;
             let landed = match state {
-                State::Landing(Landing::Committing { commit }) => self.repo.contains(target, &commit).then_some((commit, "landed")),
+                State::Landing(Landing::Committing { commit }) => {
+                    self.repo.contains(target, &commit).then_some((commit, "landed"))
+                }
                 // A record from another clone may name commits that are not here.
-                _ => self.repo.landed_at(target, base, head).ok().flatten().map(|commit| (commit, "was merged by hand")),
+                _ => {
+                    self.repo.landed_at(target, base, head).ok().flatten().map(|commit| (commit, "was merged by hand"))
+                }
             };
             match landed {
                 Some((commit, how)) => {
@@ -45,7 +55,8 @@ impl Handler {
         let mut changes = vec![self.moved(id, State::Done { commit: Some(commit.to_owned()) }, Some(work), event)?];
         if let Some(undone) = self.backlog.card(id)?.reverts {
             let Work { plan, plan_base, plan_approved, calls, gates, .. } = self.backlog.work(undone)?;
-            let work = Work { plan, plan_base, plan_approved, attempt_calls: calls.len(), calls, gates, ..Work::default() };
+            let work =
+                Work { plan, plan_base, plan_approved, attempt_calls: calls.len(), calls, gates, ..Work::default() };
             let mut change = self.moved(undone, State::Dropped, Some(work), format!("reverted by card {id}"))?;
             (change.card.started, change.card.footprint.observed) = (None, Vec::new());
             changes.push(change);

@@ -28,7 +28,8 @@ pub(super) fn reason(site: &Site, card: &Card, work: &Work) -> Result<Option<Str
     let agent = config.agent.command.iter().map(|word| word.trim_start_matches("./"));
     let own = hooks.strip_prefix(&repo.checkout).ok().and_then(|path| path.to_str()).into_iter().chain(agent);
     // On a file system that ignores case, `PRD.toml` is the same file.
-    let guarded: Vec<Pattern> = GUARDED.into_iter().chain(own).map(|path| Pattern::literal(&path.to_lowercase())).collect();
+    let guarded: Vec<Pattern> =
+        GUARDED.into_iter().chain(own).map(|path| Pattern::literal(&path.to_lowercase())).collect();
     let mut changed = repo.changed_paths(base, head)?;
     changed.retain(|path| guarded.iter().any(|guard| guard.covers(&path.to_lowercase())));
     if let Some(cleared) = &work.cleared {

@@ -31,14 +31,20 @@ impl Queue {
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).trim().to_owned();
         match output.status.success() {
             true => Ok(text(&output.stdout)),
-            false => Err(std::io::Error::other(format!("gh {} failed: {}", args[..2].join(" "), text(&output.stderr))).into()),
+            false => {
+                Err(std::io::Error::other(format!("gh {} failed: {}", args[..2].join(" "), text(&output.stderr)))
+                    .into())
+            }
         }
     }
 
     pub(super) fn open_pull_request(&self, entry: &Entry, target: &str) -> Result<()> {
         match self.push(entry, target) {
             Ok(url) => {
-                let state = State::Review { reason: format!("its pull request is open: {url}"), pull_request: Some(url.clone()) };
+                let state = State::Review {
+                    reason: format!("its pull request is open: {url}"),
+                    pull_request: Some(url.clone()),
+                };
                 self.settle(entry, state, format!("opened {url}"));
             }
             // Blocked and not parked, so that a remote which refuses is not asked again every few seconds.
@@ -48,9 +54,12 @@ impl Queue {
     }
 
     fn push(&self, entry: &Entry, target: &str) -> std::result::Result<String, prd_git::Error> {
-        let (repo, remote, branch) = (self.repo(), self.site.config.remote(), entry.work.branch.as_deref().unwrap_or_default());
+        let (repo, remote, branch) =
+            (self.repo(), self.site.config.remote(), entry.work.branch.as_deref().unwrap_or_default());
         if !repo.contains(&repo.fetch(remote, target)?, entry.work.base.as_deref().unwrap_or_default()) {
-            let cause = format!("it builds on commits of {target} that {remote} lacks, and would publish them; push {target} first");
+            let cause = format!(
+                "it builds on commits of {target} that {remote} lacks, and would publish them; push {target} first"
+            );
             return Err(std::io::Error::other(cause).into());
         }
         repo.push(remote, &entry.head, branch)?;
@@ -58,7 +67,8 @@ impl Queue {
         if let Some(url) = serde_json::from_str::<serde_json::Value>(&open).unwrap_or_default()[0]["url"].as_str() {
             return Ok(url.to_owned());
         }
-        let (title, body) = (format!("--title={}", headline(&entry.card.spec.title, 250)), format!("--body={}", body(entry)));
+        let (title, body) =
+            (format!("--title={}", headline(&entry.card.spec.title, 250)), format!("--body={}", body(entry)));
         let created = self.gh(&["pr", "create", "--base", target, "--head", branch, &title, &body])?;
         Ok(created.lines().last().unwrap_or_default().to_owned())
     }
@@ -67,14 +77,24 @@ impl Queue {
     pub(super) fn follow_pull_request(&self, entry: &Entry, url: &str, target: &str, tip: &str) -> Result<()> {
         let repo = self.repo();
         let wait = |why: String| {
-            self.settle(entry, State::Review { reason: format!("{url} {why}"), pull_request: Some(url.to_owned()) }, format!("{url} {why}"));
+            self.settle(
+                entry,
+                State::Review { reason: format!("{url} {why}"), pull_request: Some(url.to_owned()) },
+                format!("{url} {why}"),
+            );
             Ok(())
         };
         let viewed = self.gh(&["pr", "view", url, "--json", "state,mergeCommit"]);
-        let commit = match viewed.and_then(|json| Ok(serde_json::from_str::<PullRequest>(&json).map_err(std::io::Error::from)?)) {
+        let commit = match viewed
+            .and_then(|json| Ok(serde_json::from_str::<PullRequest>(&json).map_err(std::io::Error::from)?))
+        {
             Ok(PullRequest { state, merge_commit: Some(commit) }) if state == "MERGED" => commit.oid,
             Ok(PullRequest { state, .. }) if state == "CLOSED" => {
-                self.settle(entry, State::blocked(format!("{url} was closed without a merge")), format!("needs you: {url} was closed"));
+                self.settle(
+                    entry,
+                    State::blocked(format!("{url} was closed without a merge")),
+                    format!("needs you: {url} was closed"),
+                );
                 return Ok(());
             }
             Ok(_) => return Ok(()),
@@ -94,7 +114,6 @@ impl Queue {
         }
         let (id, work) = (entry.card.id, entry.work.clone());
         self.if_unchanged(entry, move |run| run.handler.landed(id, &commit, work, "landed"));
-        self.run.tell(|run| Ok(run.landed += 1));
         Ok(())
     }
 }
@@ -107,10 +126,24 @@ fn body(entry: &Entry) -> String {
     for gate in work.gates.iter().rev().take(100).rev() {
         let said = headline(&gate.evidence, 160).replace(['|', '`'], " ");
         let said = if said.is_empty() { said } else { format!("`{said}`") };
-        _ = writeln!(evidence, "| {} | {} | {} | {} | {said} |", gate.unit, gate.name, gate.verdict, short(&gate.commit));
+        _ = writeln!(
+            evidence,
+            "| {} | {} | {} | {} | {said} |",
+            gate.unit,
+            gate.name,
+            gate.verdict,
+            short(&gate.commit)
+        );
     }
-    let report: String = work.report.iter().map(|conflict| format!("- {}: {}\n", conflict.kind, headline(&conflict.detail, 300))).collect();
+    let report: String = work
+        .report
+        .iter()
+        .map(|conflict| format!("- {}: {}\n", conflict.kind, headline(&conflict.detail, 300)))
+        .collect();
     let report = if report.is_empty() { "No conflict with the target." } else { tail(&report, 5000) };
-    let body = format!("## Requirement\n\n{}\n\n{requirement}\n\n## Gates\n\n{evidence}\n## Conflicts\n\n{report}\n", card.spec.title);
+    let body = format!(
+        "## Requirement\n\n{}\n\n{requirement}\n\n## Gates\n\n{evidence}\n## Conflicts\n\n{report}\n",
+        card.spec.title
+    );
     prd_agent::redact(&body).replace('\0', "")
 }

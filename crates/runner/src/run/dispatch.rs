@@ -38,7 +38,9 @@ impl Run {
             self.touch();
         }
         let workers = &self.workers;
-        let ended = self.replies.extract_if(.., |(_, response)| !response.cards.iter().any(|card| workers.contains_key(&card.id)));
+        let ended = self
+            .replies
+            .extract_if(.., |(_, response)| !response.cards.iter().any(|card| workers.contains_key(&card.id)));
         ended.for_each(|(reply, response)| _ = reply.send(Ok(response)));
         Ok(())
     }
@@ -56,7 +58,10 @@ impl Run {
         let mended = self.broken.take_if(|(broken, _)| Some(&*broken) != tip.as_ref()).is_some();
         let reset = self.limited.take_if(|(reset, _)| *reset <= Instant::now()).is_some();
         self.retry_parked = true;
-        let lands = |card: &Card| matches!(card.state, State::Landing(Landing::Parked { .. })) || (self.poll <= Instant::now() && has_pull_request(card));
+        let lands = |card: &Card| {
+            matches!(card.state, State::Landing(Landing::Parked { .. }))
+                || (self.poll <= Instant::now() && has_pull_request(card))
+        };
         let moved = mended || reset || self.handler.backlog.cards().any(lands);
         self.stale |= moved || !self.live().notices.is_empty();
         Ok(())
@@ -84,7 +89,9 @@ impl Run {
     fn throttle(&self) -> Option<String> {
         let in_review = self.handler.backlog.cards().filter(|card| matches!(card.state, State::Review { .. })).count();
         match &self.broken {
-            _ if in_review >= self.site.config.limits.in_review.max(1) => Some(format!("{in_review} cards are in review, which is the limit")),
+            _ if in_review >= self.site.config.limits.in_review.max(1) => {
+                Some(format!("{in_review} cards are in review, which is the limit"))
+            }
             broken => broken.as_ref().map(|_| "the target fails its tests".into()),
         }
     }
@@ -96,9 +103,16 @@ impl Run {
     /// A card stops yielding once the other has landed, or no longer moves by itself.
     fn end_yields(&mut self) -> Result<()> {
         let backlog = &self.handler.backlog;
-        let moving = |id| backlog.card(id).is_ok_and(|card| matches!(card.state, State::Running { .. } | State::Landing(_)) && !card.state.needs_person());
-        let freed = backlog.cards().filter(|card| matches!(card.state, State::Running { yields_to: Some(other) } if !moving(other)));
-        let changes = freed.map(|card| self.handler.moved(card.id, State::RUNNING, None, "goes on")).collect::<Result<_>>()?;
+        let moving = |id| {
+            backlog.card(id).is_ok_and(|card| {
+                matches!(card.state, State::Running { .. } | State::Landing(_)) && !card.state.needs_person()
+            })
+        };
+        let freed = backlog
+            .cards()
+            .filter(|card| matches!(card.state, State::Running { yields_to: Some(other) } if !moving(other)));
+        let changes =
+            freed.map(|card| self.handler.moved(card.id, State::RUNNING, None, "goes on")).collect::<Result<_>>()?;
         self.handler.apply(changes, None)
     }
 
@@ -107,8 +121,10 @@ impl Run {
             return Ok(());
         }
         let free = |run: &Run| run.handler.jobs().saturating_sub(run.workers.len());
-        let jobless = |card: &&Card| card.state.holds_job() && !self.workers.contains_key(&card.id) && self.is_in_scope(card.id);
-        let resumed: Vec<CardId> = self.handler.backlog.cards().filter(jobless).map(|card| card.id).take(free(self)).collect();
+        let jobless =
+            |card: &&Card| card.state.holds_job() && !self.workers.contains_key(&card.id) && self.is_in_scope(card.id);
+        let resumed: Vec<CardId> =
+            self.handler.backlog.cards().filter(jobless).map(|card| card.id).take(free(self)).collect();
         resumed.into_iter().try_for_each(|id| self.spawn(id))?;
 
         let tip = self.target_tip();
@@ -119,8 +135,14 @@ impl Run {
                 let schedule = scheduler.schedule(phases, self.handler.jobs());
                 let card = |node: &usize| analysis.nodes[*node].card;
                 // Planning claims nothing, so a card that only a conflict holds up is planned meanwhile.
-                let cards = schedule.ready.iter().map(card).chain(schedule.conflicting.iter().map(card).filter(|card| card.needs_plan()));
-                let allowed = |card: &&Card| !self.workers.contains_key(&card.id) && (self.broken.is_none() || card.spec.fixes_tests);
+                let cards = schedule
+                    .ready
+                    .iter()
+                    .map(card)
+                    .chain(schedule.conflicting.iter().map(card).filter(|card| card.needs_plan()));
+                let allowed = |card: &&Card| {
+                    !self.workers.contains_key(&card.id) && (self.broken.is_none() || card.spec.fixes_tests)
+                };
                 for card in cards.filter(allowed).take(free(self)) {
                     let (state, started, event) = match (card.needs_plan(), card.started) {
                         (true, started) => (State::Planning { approved: true }, started, "planning"),
@@ -144,7 +166,8 @@ impl Run {
         if self.lander.is_some() {
             return Ok(());
         }
-        let (parked, poll) = (std::mem::take(&mut self.retry_parked), self.poll <= Instant::now() && self.site.config.land == Land::Pr);
+        let (parked, poll) =
+            (std::mem::take(&mut self.retry_parked), self.poll <= Instant::now() && self.site.config.land == Land::Pr);
         let due = |card: &&Card| match card.state {
             _ if !self.is_in_scope(card.id) || self.workers.contains_key(&card.id) => false,
             State::Landing(Landing::Queued) => true,
@@ -152,7 +175,11 @@ impl Run {
             _ => poll && has_pull_request(card),
         };
         let backlog = &self.handler.backlog;
-        let cards = backlog.cards().filter(due).map(|card| Ok((card.clone(), backlog.work(card.id)?))).collect::<Result<Vec<_>>>()?;
+        let cards = backlog
+            .cards()
+            .filter(due)
+            .map(|card| Ok((card.clone(), backlog.work(card.id)?)))
+            .collect::<Result<Vec<_>>>()?;
         if self.poll <= Instant::now() {
             self.poll = Instant::now() + POLL;
         }
@@ -174,7 +201,11 @@ impl Run {
 
     /// Learns from new commits of the target in the background.
     pub(super) fn learn(&mut self) {
-        let Some(tip) = self.target_tip().filter(|tip| !self.learning && Some(tip.as_str()) != self.handler.learned_tip()) else { return };
+        let Some(tip) =
+            self.target_tip().filter(|tip| !self.learning && Some(tip.as_str()) != self.handler.learned_tip())
+        else {
+            return;
+        };
         let (repo, run) = (self.site.repo.clone(), self.handle());
         self.learning = true;
         std::thread::spawn(move || {

@@ -108,12 +108,14 @@ pub struct Run {
     retry_parked: bool,
     /// Replies that wait until their cards' agents have ended.
     replies: Vec<(Sender<Result<Response>>, Response)>,
-    pub(crate) landed: usize,
 }
 
 /// The agent, once it is known to be able to start.
 pub fn ready_agent(repo: &Repo, config: &Config) -> Result<Agent> {
-    let missing = || Error::new("no coding agent is on PATH").hint("install Claude Code or Codex, or set [agent] in prd.toml; prd demo needs none");
+    let missing = || {
+        Error::new("no coding agent is on PATH")
+            .hint("install Claude Code or Codex, or set [agent] in prd.toml; prd demo needs none")
+    };
     let agent = config.agent(&repo.checkout).ok_or_else(missing)?;
     // Under a launcher the agent runs somewhere else, where nothing can be checked from here.
     if config.launcher.is_empty() {
@@ -133,7 +135,8 @@ impl Run {
             Reached::Store(lock, _) => lock,
             Reached::Run(response) => {
                 let RunView { pid, checkout, .. } = response.run.unwrap_or_default();
-                return Err(Error::new(format!("a run is up already: process {pid}, in {checkout}")).hint("to watch it, run prd board"));
+                return Err(Error::new(format!("a run is up already: process {pid}, in {checkout}"))
+                    .hint("to watch it, run prd board"));
             }
         };
         repo.check_git()?;
@@ -181,7 +184,6 @@ impl Run {
             poll: Instant::now(),
             retry_parked: true,
             replies: Vec::new(),
-            landed: 0,
         })
     }
 
@@ -230,7 +232,8 @@ impl Run {
 
     fn answer(&mut self, id: &str, request: Request, reply: Sender<Result<Response>>) -> Result<()> {
         let ends_agents = matches!(request, Request::Act { action: Action::Stop | Action::Drop, .. });
-        let asks_for_work = matches!(request, Request::Act { action: Action::Merge | Action::Revert | Action::Plan, .. });
+        let asks_for_work =
+            matches!(request, Request::Act { action: Action::Merge | Action::Revert | Action::Plan, .. });
         if matches!(request, Request::Act { action: Action::Retry(_) | Action::Merge, .. } | Request::Pause(false)) {
             self.site.forget_failures();
             (self.broken, self.limited) = (None, self.limited.take().filter(|_| !matches!(request, Request::Pause(_))));
@@ -243,30 +246,34 @@ impl Run {
         match response {
             Ok(response) if ends_agents => self.replies.push((reply, response)),
             Err(error) if error.fatal => {
- _ = reply.send(Err(error.clone()));
- return Err(error);
- }
+                _ = reply.send(Err(error.clone()));
+                return Err(error);
+            }
             response => _ = reply.send(response),
         }
         Ok(())
     }
 
     fn finish(mut self) -> Result<Summary> {
+        let RunView { started, spent, pause, .. } = self.live().view.clone();
+        let done = self.handler.backlog.cards().filter(|card| matches!(card.state, State::Done { commit: Some(_) }));
+        let landed = done.filter(|card| card.changed >= started).count();
         if self.only.is_none() && !self.interrupted {
-            let ended = self.failure.as_ref().map_or(format!("the run ended; {} landed", self.landed), Error::to_string);
+            let ended = self.failure.as_ref().map_or(format!("the run ended; {landed} landed"), Error::to_string);
             self.site.notify(None, &ended);
         }
         if let Some(error) = self.failure.take() {
             return Err(error);
         }
         if let Some((_, output)) = self.broken.take().filter(|_| !self.interrupted) {
-            let message = format!("{} fails its tests, so no agent was started on it. {output}", self.live().view.target);
-            return Err(Error::new(message).hint("mend it, or add a card for that: prd add \"Mend the tests\" --fixes-tests --ready"));
+            let message =
+                format!("{} fails its tests, so no agent was started on it. {output}", self.live().view.target);
+            return Err(Error::new(message)
+                .hint("mend it, or add a card for that: prd add \"Mend the tests\" --fixes-tests --ready"));
         }
         let mut left = self.handler.handle(None, Request::read(Select::Open))?.cards;
         left.retain(|card| card.status != prd_backlog::Status::Idea && self.is_in_scope(card.id));
-        let RunView { started, spent, pause, .. } = self.live().view.clone();
-        Ok(Summary { landed: self.landed, spent, millis: now() - started, interrupted: self.interrupted, pause, left })
+        Ok(Summary { landed, spent, millis: now() - started, interrupted: self.interrupted, pause, left })
     }
 
     pub(crate) fn live(&mut self) -> &mut Live {
@@ -279,7 +286,10 @@ impl Run {
 
     /// Lets boards know that something has changed which the store does not hold.
     fn touch(&self) {
-        let file = std::fs::File::options().append(true).create(true).open(prd_backlog::revision_file(&self.site.repo.state_dir()));
+        let file = std::fs::File::options()
+            .append(true)
+            .create(true)
+            .open(prd_backlog::revision_file(&self.site.repo.state_dir()));
         _ = file.and_then(|file| file.set_modified(std::time::SystemTime::now()));
     }
 
@@ -312,8 +322,10 @@ impl Drop for Run {
 /// and worktrees whose cards have since been stopped or dropped.
 fn recover(handler: &mut Handler) -> Result<()> {
     handler.settle()?;
-    let cut_off = handler.backlog.cards().filter(|card| matches!(card.state, State::Landing(Landing::Committing { .. })));
-    let requeued = cut_off.map(|card| handler.moved(card.id, State::Landing(Landing::Queued), None, "queued again after a crash"));
+    let cut_off =
+        handler.backlog.cards().filter(|card| matches!(card.state, State::Landing(Landing::Committing { .. })));
+    let requeued =
+        cut_off.map(|card| handler.moved(card.id, State::Landing(Landing::Queued), None, "queued again after a crash"));
     handler.apply(requeued.collect::<Result<_>>()?, None)?;
     for worktree in handler.repo.worktrees() {
         if let Owner::Card(id) = worktree.owner()

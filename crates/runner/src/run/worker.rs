@@ -22,20 +22,33 @@ pub(super) struct Worker {
 
 /// A thread that panics must still report back, or the run would wait for it for ever.
 pub(super) fn guarded<T>(act: impl FnOnce() -> T) -> Result<T> {
-    std::panic::catch_unwind(std::panic::AssertUnwindSafe(act)).map_err(|_| Error::new("prd has a bug, and stopped; no work is lost"))
+    std::panic::catch_unwind(std::panic::AssertUnwindSafe(act))
+        .map_err(|_| Error::new("prd has a bug, and stopped; no work is lost"))
 }
 
 impl Run {
     pub(super) fn spawn(&mut self, id: CardId) -> Result<()> {
         let (card, work) = (self.handler.backlog.card(id)?.clone(), self.handler.backlog.work(id)?);
-        let number = (1..).find(|number| self.workers.values().all(|worker| worker.number != *number)).unwrap_or_default();
+        let number =
+            (1..).find(|number| self.workers.values().all(|worker| worker.number != *number)).unwrap_or_default();
         let (site, agent, cancel) = (Arc::clone(&self.site), self.agent.clone()?, Cancel::default());
         let (host, allowance) = (Link { run: self.handle(), id }, self.allowance());
         let (target, run) = (self.live().view.target.clone(), self.live().view.started);
         self.live().spans.insert(id, Span { job: number, card: id, role: None, from: now(), to: 0 });
         self.workers.insert(id, Worker { cancel: cancel.clone(), number });
         std::thread::spawn(move || {
-            let job = Job { site: &site, agent: &agent, host: &host, cancel: &cancel, card, work, target, run, number, allowance };
+            let job = Job {
+                site: &site,
+                agent: &agent,
+                host: &host,
+                cancel: &cancel,
+                card,
+                work,
+                target,
+                run,
+                number,
+                allowance,
+            };
             let ending = guarded(|| job.run());
             host.run.tell(move |run| {
                 run.workers.remove(&id);
@@ -58,22 +71,39 @@ impl Run {
         let (next, event) = match ending {
             Ending::Planned => (back, "planned".to_owned()),
             Ending::Reviewed => (State::Landing(Landing::Queued), "queued to land".into()),
-            Ending::Yielded(other) => (State::Running { yields_to: Some(other) }, format!("yields to card {other}, since their changes collide")),
+            Ending::Yielded(other) => (
+                State::Running { yields_to: Some(other) },
+                format!("yields to card {other}, since their changes collide"),
+            ),
             // An idea is never blocked, since sending it on from there would approve it.
             Ending::NeedsPerson { reason, .. } if back == State::Idea => (back, format!("was not planned: {reason}")),
-            Ending::NeedsPerson { need, reason } => (State::Blocked { need, reason: reason.clone() }, format!("needs you: {reason}")),
+            Ending::NeedsPerson { need, reason } => {
+                (State::Blocked { need, reason: reason.clone() }, format!("needs you: {reason}"))
+            }
             Ending::Cancelled => (back, "interrupted".into()),
             Ending::TargetFails { tip, output } => {
                 let event = format!("waits, because the target fails its tests at {}", short(&tip));
                 if self.broken.replace((tip, output.clone())).is_none() && self.watch {
-                    self.live().notices.push(super::Notice { card: None, text: format!("the target fails its tests. {output}"), attention: true });
+                    self.live().notices.push(super::Notice {
+                        card: None,
+                        text: format!("the target fails its tests. {output}"),
+                        attention: true,
+                    });
                 }
                 (back, event)
             }
             Ending::UsageLimit { message, resets_at } => {
-                let wait = resets_at.map_or(UNKNOWN_RESET, |at| Duration::from_secs(at.saturating_sub(now() / 1000).clamp(1, 8 * 86_400)));
+                let wait = resets_at.map_or(UNKNOWN_RESET, |at| {
+                    Duration::from_secs(at.saturating_sub(now() / 1000).clamp(1, 8 * 86_400))
+                });
                 self.limited = Some((Instant::now() + wait, headline(&message, 200)));
-                (back, format!("waits for the usage limit, for about {}", prd_backlog::text::duration(wait.as_millis() as u64)))
+                (
+                    back,
+                    format!(
+                        "waits for the usage limit, for about {}",
+                        prd_backlog::text::duration(wait.as_millis() as u64)
+                    ),
+                )
             }
             Ending::Halt { reason, blames } => {
                 self.fail(Error::new(&reason).hint("when that is put right, prd run resumes every card"));
@@ -111,7 +141,8 @@ impl Run {
         let mut card = self.handler.backlog.card(id)?.clone();
         edit(&mut card);
         let changed = card != *self.handler.backlog.card(id)?;
-        self.handler.apply(changed.then(|| Change { card, work: None, events: Vec::new() }).into_iter().collect(), None)?;
+        self.handler
+            .apply(changed.then(|| Change { card, work: None, events: Vec::new() }).into_iter().collect(), None)?;
         Ok(changed)
     }
 }
@@ -140,7 +171,8 @@ impl Host for Link {
     fn observed(&self, files: Vec<String>, lines: Lines) {
         let id = self.id;
         self.run.tell(move |run| {
-            run.stale |= run.annotate(id, |card| (card.footprint.observed, card.footprint.observed_lines) = (files, lines))?;
+            run.stale |=
+                run.annotate(id, |card| (card.footprint.observed, card.footprint.observed_lines) = (files, lines))?;
             Ok(())
         });
     }
@@ -165,7 +197,12 @@ impl Host for Link {
             spec.body = format!("{}\n\nProposed by the agent of card {}.", spec.body, self.id);
             let lines = vec![Line { spec, ..Line::default() }];
             // An idea that fails the checks is not worth stopping a card for.
-            self.run.tell(|run| run.handler.handle(None, Request::Add { lines, dry_run: false }).map(drop).or_else(|e| if e.fatal { Err(e) } else { Ok(()) }));
+            self.run.tell(|run| {
+                run.handler
+                    .handle(None, Request::Add { lines, dry_run: false })
+                    .map(drop)
+                    .or_else(|e| if e.fatal { Err(e) } else { Ok(()) })
+            });
         }
     }
 
@@ -173,9 +210,12 @@ impl Host for Link {
         let id = self.id;
         let earlier = move |run: &mut Run| {
             let (backlog, own) = (&run.handler.backlog, run.handler.backlog.card(id)?);
-            let moving = backlog.cards().filter(|card| matches!(card.state, State::Running { .. } | State::Landing(_)) && !card.state.needs_person());
+            let moving = backlog.cards().filter(|card| {
+                matches!(card.state, State::Running { .. } | State::Landing(_)) && !card.state.needs_person()
+            });
             let earlier = moving.filter(|card| (card.started, card.id) < (own.started, id));
-            let sharing = earlier.filter(|card| card.footprint.observed.iter().any(|path| own.footprint.observed.contains(path)));
+            let sharing =
+                earlier.filter(|card| card.footprint.observed.iter().any(|path| own.footprint.observed.contains(path)));
             sharing.map(|card| Ok((card.id, backlog.work(card.id)?))).collect()
         };
         self.run.ask(earlier).unwrap_or_default()
