@@ -1,0 +1,96 @@
+//! Bringing cards in.
+
+use serde_json::json;
+
+use crate::fixture::Fixture;
+
+const PLAN: &str = "# Search Implementation Plan\n\n### Task 1: Index\n\n**Files:**\n- Create: `src/index.rs`\n- Modify: `shared.txt`\n\n### Task 2: Query\n";
+const BEADS: &str = r#"{"id":"x-1","title":"Schema","status":"closed","priority":0,"issue_type":"task"}
+{"id":"x-2","title":"Search","status":"open","priority":1,"issue_type":"task","acceptance_criteria":"Fast","dependencies":[{"issue_id":"x-2","depends_on_id":"x-1","type":"blocks"}]}
+"#;
+
+#[test]
+fn own_lines_need_only_a_title_and_keep_their_links_when_renumbered() {
+    let fx = Fixture::new();
+    fx.prd("add First").exits(0);
+    fx.write("../in.jsonl", "{\"id\": 1, \"title\": \"B\", \"after\": [2], \"status\": \"waiting\", \"colour\": 1}\n{\"id\": 2, \"title\": \"A\"}\n{\"title\": \"C\"}\n");
+    fx.prd("import ../in.jsonl --dry-run").exits(0).says("Would add or update 3 cards");
+    assert_eq!(fx.statuses(), "idea");
+    fx.prd("import ../in.jsonl").exits(0).says("left out: the keys colour");
+    fx.prd("import ../in.jsonl").exits(0);
+    assert_eq!((fx.statuses().as_str(), &fx.card(2)["after"]), ("idea waiting idea idea", &json!([3])));
+}
+
+#[test]
+fn a_bad_record_names_its_line_and_imports_nothing() {
+    let fx = Fixture::new();
+    for (bad, cause) in [
+        (r#"{"title": "B""#, "not JSON"),
+        (r#"{"body": "B"}"#, "needs a title"),
+        (r#"{"title": "B", "priority": "high"}"#, "priority"),
+        (r#"{"title": "B", "status": "wip"}"#, "none of idea, ready"),
+        (r#"{"title": "B", "after": [7]}"#, "no card 7"),
+        (r#"{"title": "B", "files": ["../x"]}"#, "outside"),
+        (r#"{"title": "B", "id": 1}"#, "same id"),
+        (r#"{"title": "B", "record": {"work": {"branch": "main"}}}"#, "not one that prd makes"),
+    ] {
+        fx.write("../in.jsonl", &format!("{{\"id\": 1, \"title\": \"A\"}}\n\n{bad}\n"));
+        fx.prd("import ../in.jsonl").exits(1).says("in.jsonl: line 3").says(cause);
+    }
+    assert_eq!(fx.statuses(), "");
+}
+
+#[test]
+fn importing_another_tools_backlog_again_updates_and_keeps_what_was_set_here() {
+    let fx = Fixture::new();
+    fx.write("../issues.jsonl", BEADS);
+    fx.sh("prd import ../issues.jsonl; prd edit 2 --file src/search.rs");
+    assert_eq!(fx.statuses(), "done idea");
+    fx.write("../issues.jsonl", &BEADS.replace("Search", "Find"));
+    fx.prd("import ../issues.jsonl --ready").exits(0);
+    let card = fx.card(2);
+    assert_eq!(json!([fx.statuses(), card["title"], card["files"], card["after"], card["priority"]]), json!(["done ready", "Find", ["src/search.rs"], [1], 1]));
+}
+
+#[test]
+fn a_folder_of_plans_becomes_a_card_each() {
+    let fx = Fixture::new();
+    fx.write("docs/a.md", PLAN);
+    fx.write("docs/old/b.md", "# Vague\n\n## Task 1: Think\n\n## Task 2: Do\n");
+    fx.write("docs/README.md", "# Plans\n\nThey live here.\n");
+    fx.prd("import docs").exits(0).says("left out: docs/README.md");
+    fx.prd("import docs --ready").exits(0);
+    assert_eq!(json!([fx.statuses(), fx.card(1)["files"], fx.card(2)["files"]]), json!(["ready ready", ["shared.txt", "src/index.rs"], []]));
+    fx.prd("run").exits(0);
+    assert_eq!(fx.calls(1), "implement 1, review 1, implement 2, review 2, review");
+}
+
+#[test]
+fn files_as_people_save_them_give_the_clean_files_result() {
+    let utf16 = |text: &str| [0xfeff].into_iter().chain(text.encode_utf16()).flat_map(u16::to_le_bytes).collect();
+    let forms: [&dyn Fn(&str) -> Vec<u8>; 7] = [
+        &|text| text.into(),
+        &|text| text.replace('\n', "\r\n").into(),
+        &|text| format!("\u{feff}{text}").into(),
+        &|text| format!("\n\n{}", text.replace('\n', "\n\n")).into(),
+        &|text| text.replace('\n', "  \n").into(),
+        &|text| text.trim_end().into(),
+        &utf16,
+    ];
+    let own = "{\"title\": \"Crème\", \"files\": [\"db/1.sql\"], \"status\": \"ready\"}\n{\"title\": \"B\", \"files\": [\"db/2.sql\"], \"status\": \"ready\"}\n";
+    let results = forms.map(|form| {
+        let fx = Fixture::empty("repo");
+        for (name, text) in [("prd.toml", "[tags]\ndb = ['db/**']\n"), ("plan.md", PLAN), ("own.jsonl", own), ("beads.jsonl", BEADS)] {
+            std::fs::write(fx.repo.join(name), form(text)).unwrap();
+        }
+        fx.sh("git init -q; prd import own.jsonl; prd import beads.jsonl; prd add --plan plan.md");
+        fx.sh("prd status --json | sed 's/\"since\":[0-9]*//g'; prd show 5 | grep 'to do'")
+    });
+    assert!(results[0].contains("\"on\":[\"db\"]") && results[0].contains("2. Query"), "{}", results[0]);
+    results.iter().for_each(|result| assert_eq!(result, &results[0]));
+
+    let fx = Fixture::with("Land = 'Review'\n[Limits]\nIn_Review = 3");
+    fx.write("../own.jsonl", "{\"Title\": \"A\", \"STATUS\": \"Ready\", \"Size\": \"L\", \"lite\": true}");
+    fx.prd("import ../own.jsonl").exits(0);
+    fx.prd("run").exits(3).says("holds every card");
+}

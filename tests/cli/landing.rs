@@ -1,0 +1,225 @@
+//! From a reviewed branch to the target.
+
+use crate::fixture::{Fixture, has, until};
+
+/// Both cards append to one file, and card 2 ends after card 1 has landed.
+fn colliding(resolve: &str) -> Fixture {
+    let implement = "implement() { if [ $PRD_CARD = 1 ]; then await_call '2 implement'; else await_landing 1; fi; echo card $PRD_CARD >>shared.txt; }";
+    let fx = Fixture::new().script(&format!("{implement}\n{resolve}"));
+    ["A", "B"].map(|args| fx.lite(args));
+    fx
+}
+
+fn held(config: &str) -> Fixture {
+    let fx = Fixture::with(config).script("implement() { write; echo card >>shared.txt; }");
+    fx.lite("Card --hold");
+    fx.prd("run").exits(3).says("prd merge 1");
+    fx
+}
+
+#[test]
+fn a_conflict_is_resolved_and_reviewed_before_it_lands() {
+    let fx = colliding("");
+    fx.prd("run").exits(0);
+    assert_eq!(fx.calls(2), "implement 1, review 1, resolve, review");
+    assert!(fx.read("shared.txt").ends_with("six\ncard 2\ncard 1\n"));
+    assert_eq!(fx.merges(), ["1", "2"]);
+}
+
+#[test]
+fn a_resolver_that_keeps_one_side_is_sent_back_once_and_then_held() {
+    let fx = colliding("resolve() { grep -q '^<<<<<<<' shared.txt && git checkout --ours shared.txt; }");
+    fx.prd("run").exits(3).says("kept only one side at shared.txt:7");
+    assert_eq!(fx.calls(2), "implement 1, review 1, resolve, resolve, review");
+    assert_eq!(fx.statuses(), "done review");
+    assert!(fx.read("shared.txt").ends_with("six\ncard 1\n"));
+}
+
+#[test]
+fn a_repair_that_changes_nothing_blocks_the_card_until_it_is_retried() {
+    let fx = colliding("resolve() { :; }");
+    fx.prd("run").exits(3).says("left the conflicts as they were");
+    let fx = fx.script("");
+    fx.sh("prd retry 2; prd run");
+    assert!(fx.read("shared.txt").ends_with("six\ncard 2\ncard 1\n"));
+}
+
+fn changed_parameters(fix: &str) -> Fixture {
+    let fx = Fixture::with("test = '. ./lib.sh; for c in call-*.sh; do . ./$c || exit; done'").script(&format!(
+        "implement() {{ if [ $PRD_CARD = 1 ]; then await_call '2 implement'; echo 'f() {{ [ $# = 2 ]; }}' >lib.sh; echo 'f a b' >call-1.sh; else await_landing 1; echo 'f a' >call-2.sh; fi; }}
+         fix() {{ {fix}; }}"
+    ));
+    fx.sh("echo 'f() { [ $# = 1 ]; }' >lib.sh; echo 'f a' >call-1.sh; git add -A; git commit -qm lib");
+    ["Change", "Call"].map(|args| fx.lite(args));
+    fx
+}
+
+#[test]
+fn a_clean_merge_that_fails_is_repaired_and_the_target_never_fails() {
+    let fx = changed_parameters("echo 'f a b' >call-2.sh");
+    fx.prd("run").exits(0).says("fails the tests when merged");
+    assert_eq!(fx.calls(2), "implement 1, review 1, fix, review");
+    assert_eq!(fx.sh("git log -g --format=%H main | while read tip; do git show $tip:call-2.sh 2>/dev/null || true; done"), "f a b");
+}
+
+#[test]
+fn a_third_failing_repair_blocks_the_card() {
+    let fx = changed_parameters("echo \"f a # try $TRY\" >call-2.sh");
+    fx.prd("run").exits(3);
+    assert_eq!((fx.calls(2).as_str(), fx.statuses().as_str()), ("implement 1, review 1, fix, fix, fix", "done blocked"));
+}
+
+#[test]
+fn a_batch_is_bisected_and_its_innocent_cards_land() {
+    let test = "test = 'if [ -z \"$PRD_CARD\" ]; then echo >>$ROOT/runs; until [ -e $ROOT/go-tests ]; do sleep 0.02; done; fi; ! { [ -e mine ] && [ -e card-4-1.txt ]; }'";
+    let fx = Fixture::with(test).script("implement() { await go-all; write; }; fix() { :; }");
+    (0..6).for_each(|_| _ = fx.lite("Card"));
+    let run = fx.start("run --jobs 6");
+    until("six agents", || fx.read("../calls").lines().count() == 6);
+    fx.sh("touch mine; git add -A; git commit -qm mine");
+    fx.release("all");
+    fx.await_statuses("landing landing landing landing landing landing");
+    fx.release("tests");
+    run.wait().exits(3);
+    assert_eq!(fx.statuses(), "done done done blocked done done");
+    assert_eq!(fx.card(4)["conflicts"][0]["kind"], "test");
+}
+
+#[test]
+fn a_tree_that_has_passed_is_not_tested_again_and_a_flake_is_reported() {
+    let fx = held("test = 'echo >>$ROOT/runs; ! rm $ROOT/flake'");
+    assert_eq!(fx.read("../runs").len(), 2, "the target, and the card");
+    fx.sh("touch mine ../flake; git add -A; git commit -qm mine");
+    fx.prd("merge 1").exits(0).says("flaky");
+    assert_eq!(fx.read("../runs").len(), 4);
+    fx.prd("show 1").says("flaky");
+    fx.lite("Next");
+    fx.prd("run").exits(0);
+    assert_eq!(fx.read("../runs").len(), 5);
+}
+
+#[test]
+fn concurrent_tests_can_be_capped() {
+    let fx = Fixture::with("test_jobs = 1\ntest = 'mkdir $ROOT/testing || touch $ROOT/overlap; sleep 0.05; rm -r $ROOT/testing'");
+    (0..4).for_each(|_| _ = fx.lite("Card"));
+    fx.prd("run").exits(0);
+    assert!(!fx.exists("../overlap"));
+}
+
+#[test]
+fn nothing_of_the_users_changes_and_the_card_lands_once_the_way_is_clear() {
+    for (block, reason, clear) in [
+        ("echo mine >>shared.txt", "shared.txt is in the way", "git checkout shared.txt"),
+        ("echo mine >>shared.txt; git add -A; git config merge.autoStash true", "shared.txt is in the way", "git reset -q --hard"),
+        ("echo mine >card-1-1.txt", "card-1-1.txt is in the way", "rm card-1-1.txt"),
+        ("echo mine >card-1-1.txt; echo 'card-*' >.git/info/exclude", "card-1-1.txt is in the way", "rm card-1-1.txt"),
+        ("git commit -q --allow-empty -m a; git rebase -x false HEAD~ 2>/dev/null || true", "being rebased", "git rebase --abort"),
+    ] {
+        let fx = held("target = 'main'");
+        fx.sh(block);
+        let state = || fx.sh("git status --porcelain --ignored; git rev-parse main HEAD; cat *.txt; git diff --cached");
+        let before = state();
+        fx.prd("merge 1").exits(3).says(reason);
+        fx.prd("run").exits(3).says(reason);
+        assert_eq!(state(), before, "{block}");
+        let _run = fx.watch();
+        fx.sh(clear);
+        fx.await_statuses("done");
+    }
+}
+
+#[test]
+fn unrelated_edits_and_another_branch_are_no_obstacle() {
+    let fx = held("");
+    fx.sh("echo staged >staged.txt; git add -A; echo '# mine' >>prd.toml; git config branch.main.mergeOptions --squash; prd merge 1");
+    assert_eq!((fx.sh("git status --porcelain").as_str(), fx.merges().len()), (" M prd.toml\nA  staged.txt", 1));
+
+    let fx = held("");
+    fx.sh("git switch -qc elsewhere; prd merge 1");
+    assert_eq!((fx.merges().len(), fx.exists("card-1-1.txt")), (1, false));
+    assert_eq!(fx.sh("git log -1 --format=%s"), "Configure");
+}
+
+#[test]
+fn a_commit_during_the_landing_tests_is_kept_and_tested_with_the_card() {
+    let fx = held("test = 'ls >$ROOT/tested; if [ -e first ] && [ ! -e second ]; then touch $ROOT/at-test; until [ -e $ROOT/go-test ]; do sleep 0.02; done; fi'");
+    fx.sh("touch first; git add -A; git commit -qm first");
+    let merge = fx.start("merge 1");
+    fx.reached("test");
+    fx.sh("touch second; git add -A; git commit -qm second");
+    fx.release("test");
+    merge.wait().exits(0);
+    assert_eq!(fx.sh("git log --first-parent -2 --format=%s"), "Merge card 1: Card\nsecond");
+    assert!(fx.read("../tested").contains("second") && fx.read("../tested").contains("card-1-1.txt"));
+}
+
+#[test]
+fn a_card_dropped_in_the_queue_never_lands_even_across_a_crash() {
+    for crash in [false, true] {
+        let fx = held("test = 'if [ -e first ]; then touch $ROOT/at-test; until [ -e $ROOT/go-test ]; do sleep 0.02; done; fi'");
+        fx.sh("touch first; git add -A; git commit -qm first");
+        let merge = fx.start("merge 1");
+        fx.reached("test");
+        fx.prd("drop 1").exits(0);
+        if crash {
+            merge.signal(rustix::process::Signal::KILL);
+        }
+        fx.release("test");
+        merge.wait();
+        fx.prd("run").exits(0);
+        assert_eq!((fx.statuses().as_str(), fx.merges().len()), ("dropped", 0));
+    }
+}
+
+#[test]
+fn a_merge_or_squash_by_hand_makes_the_card_done_once() {
+    for by_hand in ["git merge -q prd/1-card", "git merge -q --no-ff --no-edit prd/1-card", "git merge -q --squash prd/1-card; git commit -qm squash; echo later >card-1-1.txt; git commit -qam later"] {
+        let fx = held("");
+        let tip = fx.sh(&format!("{by_hand} >/dev/null; git rev-parse main")).lines().last().unwrap().to_owned();
+        assert_eq!(fx.statuses(), "done", "{by_hand}");
+        fx.sh("prd merge 1; prd run");
+        assert_eq!(fx.sh("git rev-parse main"), tip);
+    }
+}
+
+#[test]
+fn cards_are_held_without_tests_or_when_they_change_what_runs_on_the_machine() {
+    for (config, edit, reason) in [
+        ("test = ''", "write", "no test command"),
+        ("land = 'review'", "write", "holds every card"),
+        ("", "echo \"test = 'true'\" >prd.toml", "changes prd.toml"),
+        ("", "mkdir .githooks; touch .githooks/pre-commit", "changes .githooks/pre-commit"),
+    ] {
+        let fx = Fixture::with(config).script(&format!("implement() {{ {edit}; }}"));
+        fx.lite("Card");
+        fx.prd("run").exits(3).says(reason);
+        assert_eq!(fx.statuses(), "review");
+        fx.prd("merge 1").exits(0).says("has no conflicts");
+        assert_eq!(fx.merges(), ["1"]);
+    }
+}
+
+#[test]
+fn a_held_card_can_be_sent_back_with_a_comment() {
+    let fx = held("");
+    fx.lite("Next --file shared.txt");
+    has(&fx.reason(1), "holds up 2");
+    fx.prd("answer 1 'Name it better'").exits(0);
+    fx.prd("run").exits(3);
+    assert_eq!((fx.calls(1).as_str(), fx.statuses().as_str()), ("implement 1, review 1, fix, review", "review conflict"));
+    has(&fx.prompt(1, "fix", 1), "important: Name it better");
+}
+
+#[test]
+fn a_revert_goes_through_the_tests_and_the_card_can_be_built_again() {
+    let fx = Fixture::with("test = '[ ! -e card-2-1.txt ] || [ -e card-1-1.txt ]'").script("fix() { :; }");
+    ["Base", "Relies --after 1"].map(|args| fx.lite(args));
+    fx.prd("run").exits(0);
+    fx.prd("revert 1").exits(3);
+    assert!(fx.exists("card-1-1.txt"));
+    fx.prd("revert 2").exits(0);
+    assert_eq!((fx.statuses().as_str(), fx.exists("card-2-1.txt")), ("done dropped blocked done", false));
+    fx.prd("retry 2").exits(0);
+    fx.prd("run").exits(3);
+    assert!(fx.exists("card-2-1.txt"));
+}
