@@ -173,7 +173,7 @@ fn the_tree_places_shortened_paths() {
 fn tells_plans_from_other_documents() {
     assert!(plan::is_plan(PLAN));
     assert!(plan::is_plan("# Cache\n\n## Task 1: Add it\n"));
-    assert!(!plan::is_plan("# Cache Design\n\n## Phase 1: Read\n\n## Phase 2: Write\n"));
+    assert!(!plan::is_plan("# Cache Design\n\n## Task 1: Read\n\n## Task 2: Write\n"));
     assert!(!plan::is_plan("# Plans\n\n- [Cache](cache.md)\n"));
     assert!(!plan::is_plan(""));
 }

@@ -89,13 +89,13 @@ pub fn is_plan(text: &str) -> bool {
         let has_work = blocks.iter().any(Block::is_step) || !files::listed(&blocks).is_empty();
         return has_work && (addresses_agents || words::titles_plan(&title));
     };
-    // Design specs have numbered sections and even phases, but they neither name tasks nor give steps to tick.
-    let has_steps = |task: &&Section| blocks[task.blocks.clone()].iter().any(Block::is_step);
-    let has_files = |task: &&Section| !files::listed(&blocks[task.blocks.clone()]).is_empty();
-    addresses_agents
-        || words::titles_plan(&title)
-        || headings::names_task(&blocks[first.blocks.start])
-        || (tasks.iter().filter(has_files).filter(has_steps).count() * 2 > tasks.len() && !words::titles_design(&title))
+    let with_steps = tasks.iter().filter(|task| blocks[task.blocks.clone()].iter().any(Block::is_step));
+    let with_files = |task: &&Section| !files::listed(&blocks[task.blocks.clone()]).is_empty();
+    // A design spec may sketch phases or even tasks, but it gives no steps to tick.
+    let is_sketch = words::titles_design(&title) && with_steps.clone().next().is_none();
+    let is_work =
+        headings::names_task(&blocks[first.blocks.start]) || with_steps.filter(with_files).count() * 2 > tasks.len();
+    addresses_agents || words::titles_plan(&title) || (is_work && !is_sketch)
 }
 
 fn normalise(text: &str) -> String {
