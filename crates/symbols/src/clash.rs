@@ -110,12 +110,9 @@ fn successors<'a>(old: &'a Definition, side: &'a Side, home: &'a File) -> Vec<&'
     let files = side.files.iter().filter(|file| {
         file.language.family() == home.language.family() && file.glance().introduced.contains(&old.name)
     });
-    let is_same = |new: &&Definition| new.owner() == old.owner() || inherits(old, new) || inherits(new, old);
-    files.flat_map(|file| added(&old.name, file)).filter(is_same).collect()
-}
-
-fn inherits(below: &Definition, above: &Definition) -> bool {
-    above.owner().is_some_and(|owner| below.bases.iter().any(|base| base == owner))
+    // A method that turns up in another type is taken to be inherited or embedded from there, or its type renamed.
+    let is_same = |new: &&Definition| new.owner().is_some() == old.owner().is_some();
+    added(&old.name, home).chain(files.flat_map(|file| added(&old.name, file))).filter(is_same).collect()
 }
 
 /// The definitions of `name` that a change adds to a file.

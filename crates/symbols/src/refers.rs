@@ -53,9 +53,10 @@ fn is_member(used: &Use, definition: &Definition, owner: &str, home: &Source) ->
             };
             match used.receiver_types() {
                 Some(types) => types.iter().any(|name| name.eq_ignore_ascii_case(owner)) && sees(),
-                // With no type to go by, only a name that another type is unlikely to share will do.
+                // With no type to go by, the name must be rare and the file must mention the owner.
                 None => {
                     is_distinctive(used.name)
+                        && words(&used.source.text).any(|word| word.strip_prefix("New").unwrap_or(word) == owner)
                         && used.source.defined(used.name).all(|own| own.owner() == Some(owner))
                         && sees()
                 }

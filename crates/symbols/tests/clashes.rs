@@ -179,6 +179,9 @@ fn a_definition_that_lives_on_is_no_clash() {
     check(PYTHON, (total, "from sums import total\n"), user, &[]);
     check(PYTHON, (total, "total = make_total()\n"), user, &[]);
     check(PYTHON, ("\n", "\r\n"), user, &[]);
+    let split = PYTHON.1.replace("Cart", "Basket");
+    let split = side(&[(PYTHON.0, PYTHON.1, &split), ("shop/web.py", "", "class Cart(Basket):\n    pass\n")]);
+    assert_eq!(kinds(&split, &side(&[("pay.py", "", "from shop import Cart\nc = Cart(0)\nc.add(1)\n")])), []);
     check(PYTHON, (total, "def __getattr__(name):\n    return 0\n"), user, &[]);
     let exported = ("cart.js", "exports.total = () => 1;\n");
     check(exported, ("() => 1", "sum"), ("pay.js", "const { total } = require('./cart');\n"), &[]);
