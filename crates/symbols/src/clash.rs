@@ -139,7 +139,11 @@ fn lives_on(old: &Definition, after: &Source) -> bool {
             let is_export = used.qualifier.last() == Some(&"exports");
             (used.qualifier.is_empty() || is_export) && used.arguments.is_none() && !used.scope.local
         };
-        return is_imported || is_dynamic || uses.any(is_named_outside_functions);
+        let is_alias = after
+            .identifiers(&old.name, 0..after.text.len())
+            .filter_map(|node| node.parent())
+            .any(|parent| parent.kind() == "export_specifier");
+        return is_imported || is_alias || is_dynamic || uses.any(is_named_outside_functions);
     };
     !old.bases.is_empty() && uses.any(|used| used.is_on_self() && used.scope.types.iter().any(|outer| outer == owner))
 }

@@ -183,6 +183,8 @@ fn a_definition_that_lives_on_is_no_clash() {
     let split = side(&[(PYTHON.0, PYTHON.1, &split), ("shop/web.py", "", "class Cart(Basket):\n    pass\n")]);
     assert_eq!(kinds(&split, &side(&[("pay.py", "", "from shop import Cart\nc = Cart(0)\nc.add(1)\n")])), []);
     check(PYTHON, (total, "def __getattr__(name):\n    return 0\n"), user, &[]);
+    let aliased = ("export function total", "export { sum as total };\nfunction sum");
+    check(JS, aliased, ("src/pay.js", "import { total } from './cart';\n"), &[]);
     let exported = ("cart.js", "exports.total = () => 1;\n");
     check(exported, ("() => 1", "sum"), ("pay.js", "const { total } = require('./cart');\n"), &[]);
 }
