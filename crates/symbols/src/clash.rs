@@ -110,12 +110,9 @@ fn successors<'a>(old: &'a Definition, side: &'a Side, home: &'a File) -> Vec<&'
     let files = side.files.iter().filter(|file| {
         file.language.family() == home.language.family() && file.glance().introduced.contains(&old.name)
     });
-    let is_same = |new: &&Definition| new.owner() == old.owner() || inherits(old, new) || inherits(new, old);
-    files.flat_map(|file| added(&old.name, file)).filter(is_same).collect()
-}
-
-fn inherits(below: &Definition, above: &Definition) -> bool {
-    above.owner().is_some_and(|owner| below.bases.iter().any(|base| base == owner))
+    // A method that turns up in another type is taken to be inherited or embedded from there, or its type renamed.
+    let is_same = |new: &&Definition| new.owner().is_some() == old.owner().is_some();
+    added(&old.name, home).chain(files.flat_map(|file| added(&old.name, file))).filter(is_same).collect()
 }
 
 /// The definitions of `name` that a change adds to a file.
@@ -142,7 +139,11 @@ fn lives_on(old: &Definition, after: &Source) -> bool {
             let is_export = used.qualifier.last() == Some(&"exports");
             (used.qualifier.is_empty() || is_export) && used.arguments.is_none() && !used.scope.local
         };
-        return is_imported || is_dynamic || uses.any(is_named_outside_functions);
+        let is_alias = after
+            .identifiers(&old.name, 0..after.text.len())
+            .filter_map(|node| node.parent())
+            .any(|parent| parent.kind() == "export_specifier");
+        return is_imported || is_alias || is_dynamic || uses.any(is_named_outside_functions);
     };
     !old.bases.is_empty() && uses.any(|used| used.is_on_self() && used.scope.types.iter().any(|outer| outer == owner))
 }
