@@ -14,6 +14,9 @@ pub struct Conflict {
     pub detail: String,
     #[serde(default)]
     pub hunks: Vec<Hunk>,
+    /// An agent was sent to repair it.
+    #[serde(default, skip_serializing_if = "crate::card::is_default")]
+    pub repaired: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -36,6 +39,10 @@ pub struct Hunk {
 }
 
 impl Conflict {
+    pub fn new(cards: Vec<CardId>, kind: ConflictKind, path: &str) -> Self {
+        Conflict { cards, kind, path: path.to_owned(), detail: String::new(), hunks: Vec::new(), repaired: false }
+    }
+
     /// "card 2" and "card 4", or "card 2" and "the target".
     pub fn names(&self) -> [String; 2] {
         [0, 1].map(|side| self.cards.get(side).map_or("the target".into(), |id| format!("card {id}")))

@@ -44,7 +44,7 @@ pub struct Work {
     pub calls: Vec<Call>,
     /// The ref that holds the uncommitted edits of an interrupted step.
     pub interrupted: Option<String>,
-    /// The conflict report of the latest landing.
+    /// The conflict report of the latest landing, after the conflicts that were sent for repair.
     pub report: Vec<Conflict>,
     /// The tip of the target that each repair was made against.
     pub repairs: Vec<String>,

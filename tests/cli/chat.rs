@@ -20,13 +20,22 @@ fn mcp_serves_its_tools_and_holds_no_lock_between_calls() {
         }
         reply
     };
-    let hello = json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}});
+    let hello =
+        json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}});
     assert_eq!(rpc("initialize", hello)["result"]["serverInfo"]["name"], "prd");
     let tools = rpc("tools/list", json!({}))["result"]["tools"].clone();
-    let names: Vec<_> = tools.as_array().unwrap().iter().filter(|tool| tool["description"].is_string()).map(|tool| tool["name"].as_str().unwrap()).collect();
+    let names: Vec<_> = tools
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|tool| tool["description"].is_string())
+        .map(|tool| tool["name"].as_str().unwrap())
+        .collect();
     assert_eq!(names, ["add", "answer", "conflicts", "edit", "list", "show", "status"]);
 
-    let mut call = move |name: &str, arguments: Value| rpc("tools/call", json!({"name": name, "arguments": arguments})).to_string();
+    let mut call = move |name: &str, arguments: Value| {
+        rpc("tools/call", json!({"name": name, "arguments": arguments})).to_string()
+    };
     has(&call("add", json!({"title": "From a chat", "files": ["a.rs"], "lite": true})), r#"\"status\":\"idea\""#);
     has(&call("add", json!({"title": "Sneaked", "ready": true})), "unknown field");
     has(&call("edit", json!({"id": 1, "files": ["b.rs"], "body": "Agreed"})), r#"\"files\":[\"b.rs\"]"#);
@@ -53,7 +62,10 @@ fn the_hook_prints_one_shape_and_is_silent_where_it_has_nothing_to_say() {
     let hook = |env: &str| serde_json::from_str::<Value>(&fx.sh(&format!("{env} prd hook"))).unwrap();
     let text = hook("")["additionalContext"].clone();
     has(text.as_str().unwrap(), "Needs the user: 1 \"Card\".");
-    assert_eq!(hook("CLAUDE_PLUGIN_ROOT=x"), json!({"hookSpecificOutput": {"hookEventName": "SessionStart", "additionalContext": text}}));
+    assert_eq!(
+        hook("CLAUDE_PLUGIN_ROOT=x"),
+        json!({"hookSpecificOutput": {"hookEventName": "SessionStart", "additionalContext": text}})
+    );
     assert_eq!(hook("CLAUDE_PLUGIN_ROOT=x CURSOR_PLUGIN_ROOT=x"), json!({"additional_context": text}));
 }
 
@@ -66,7 +78,10 @@ fn refine_gives_the_agent_the_related_cards_and_lets_it_edit_only_this_one() {
     let _run = fx.watch();
     fx.prd("refine 2").exits(0).says("only a person may");
     has(&fx.read("../prompt"), "<related_or_conflicting_cards>\n- 1 (idea) Rival; files: src/; tags: \n</related");
-    assert_eq!(json!([fx.card(2)["body"], fx.card(2)["status"], fx.card(1)["title"]]), json!(["Agreed", "idea", "Rival"]));
+    assert_eq!(
+        json!([fx.card(2)["body"], fx.card(2)["status"], fx.card(1)["title"]]),
+        json!(["Agreed", "idea", "Rival"])
+    );
 }
 
 #[test]
@@ -75,7 +90,11 @@ fn split_adds_checked_ideas_all_or_nothing() {
     fx.executable("../splitter", "grep -q 'A shop' && cat $ROOT/reply");
     fx.configure("[agent]\ncommand = ['../splitter']");
     fx.sh("echo 'A shop' >../needs.md; prd add Earlier");
-    for (second, cause) in [(json!({"id": 2, "title": "B", "files": ["../x"]}), "outside"), (json!({"id": 2, "title": "B", "after": [2]}), "cycle"), (json!({"title": "B", "after": [9]}), "none of them")] {
+    for (second, cause) in [
+        (json!({"id": 2, "title": "B", "files": ["../x"]}), "outside"),
+        (json!({"id": 2, "title": "B", "after": [2]}), "cycle"),
+        (json!({"title": "B", "after": [9]}), "none of them"),
+    ] {
         fx.write("../reply", &json!({"status": "done", "cards": [{"id": 1, "title": "A"}, second]}).to_string());
         fx.prd("split ../needs.md").exits(1).says(cause);
     }

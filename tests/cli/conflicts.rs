@@ -9,7 +9,8 @@ const CODE: &str = "def limit(user):\n    return 10\n\n\ndef other():\n    pass\
 /// One card for each edit, each paused with that edit uncommitted.
 fn at_work(config: &str, edits: &[&str]) -> (Fixture, Running) {
     let cases: String = (1..).zip(edits).map(|(id, edit)| format!("{id}) await go-edit; {edit} ;;\n")).collect();
-    let fx = Fixture::with(config).script(&format!("implement() {{ case $PRD_CARD in\n{cases}esac; pause $PRD_CARD; }}"));
+    let fx =
+        Fixture::with(config).script(&format!("implement() {{ case $PRD_CARD in\n{cases}esac; pause $PRD_CARD; }}"));
     fx.write("code.py", CODE);
     fx.sh("printf 'a\\0b' >logo.png; git add -A; git commit -qm code");
     edits.iter().for_each(|_| _ = fx.lite("Card"));
@@ -26,11 +27,15 @@ fn brief(report: Value) -> Value {
 
 #[test]
 fn uncommitted_edits_get_gits_verdict_and_nothing_is_disturbed() {
-    let (fx, _run) = at_work("", &["keep code.py s/10/20/", "keep code.py 's/10/10 * user.rank/'", "echo '# end' >>code.py; echo x >new.txt"]);
+    let (fx, _run) = at_work(
+        "",
+        &["keep code.py s/10/20/", "keep code.py 's/10/10 * user.rank/'", "echo '# end' >>code.py; echo x >new.txt"],
+    );
     let state = || fx.sh("git hash-object .git/worktrees/*/index; ls -A ../repo.prd/*");
     let before = state();
     assert_eq!(brief(fx.prd("conflicts --json").exits(3).json()), json!([[[1, 2], "text", "code.py"]]));
-    let text = fx.prd("conflicts").exits(3).says("line 2, in limit").says("Best landing order: 1, 3, 2 (1 repair, for 2)").out;
+    let text =
+        fx.prd("conflicts").exits(3).says("line 2, in limit").says("Best landing order: 1, 3, 2 (1 repair, for 2)").out;
     has(&text, "  base │     return 10\n    card 1 │     return 20\n    card 2 │     return 10 * user.rank\n");
     fx.prd("conflicts 3").exits(0);
     assert_eq!(state(), before);
@@ -43,24 +48,43 @@ fn uncommitted_edits_get_gits_verdict_and_nothing_is_disturbed() {
 
 #[test]
 fn renames_deletions_and_binary_files_are_explained_in_words() {
-    let edits = ["rm code.py", "echo x >>code.py", "mv shared.txt a.txt", "mv shared.txt b.txt", "printf 'c\\0' >logo.png; echo 5 >new", "printf 'd\\0' >logo.png; echo 6 >new"];
+    let edits = [
+        "rm code.py",
+        "echo x >>code.py",
+        "mv shared.txt a.txt",
+        "mv shared.txt b.txt",
+        "printf 'c\\0' >logo.png; echo 5 >new",
+        "printf 'd\\0' >logo.png; echo 6 >new",
+    ];
     let (fx, _run) = at_work("", &edits);
     let ran = fx.prd("conflicts").exits(3).says("code.py deleted in card 1 and modified in card 2");
-    ran.says("shared.txt renamed to a.txt in card 3 and to b.txt in card 4").says("both changed this binary file").says("both added this file");
+    ran.says("shared.txt renamed to a.txt in card 3 and to b.txt in card 4")
+        .says("both changed this binary file")
+        .says("both added this file");
 }
 
 #[test]
 fn a_changed_definition_that_the_other_side_newly_uses_is_a_warning() {
-    let (fx, _run) = at_work("", &["keep code.py 's/limit(user)/limit(user, plan)/'", "printf 'from code import limit\\nlimit(1)\\n' >app.py"]);
+    let (fx, _run) = at_work(
+        "",
+        &["keep code.py 's/limit(user)/limit(user, plan)/'", "printf 'from code import limit\\nlimit(1)\\n' >app.py"],
+    );
     assert_eq!(brief(fx.prd("conflicts --json").exits(3).json()), json!([[[1, 2], "symbol", "app.py"]]));
-    fx.prd("conflicts").says("card 1 changes the parameters of `limit` in code.py, and card 2 newly uses it at app.py:2");
+    fx.prd("conflicts")
+        .says("card 1 changes the parameters of `limit` in code.py, and card 2 newly uses it at app.py:2");
 }
 
 #[test]
 fn the_tests_name_the_pair_that_breaks_them() {
-    let (fx, _run) = at_work("test = '! { test -e b && test -e d; } && ! test -e e'", &["touch a", "touch b", "touch c", "touch d", "touch e"]);
+    let (fx, _run) = at_work(
+        "test = '! { test -e b && test -e d; } && ! test -e e'",
+        &["touch a", "touch b", "touch c", "touch d", "touch e"],
+    );
     fx.prd("conflicts").exits(0);
-    assert_eq!(brief(fx.prd("conflicts --test --json").exits(3).json()), json!([[[2, 4], "test", ""], [[5], "test", ""]]));
+    assert_eq!(
+        brief(fx.prd("conflicts --test --json").exits(3).json()),
+        json!([[[2, 4], "test", ""], [[5], "test", ""]])
+    );
 }
 
 #[test]

@@ -28,9 +28,20 @@ fn a_kill_during_any_step_repeats_that_step_and_no_other() {
 
 #[test]
 fn a_kill_while_committing_testing_or_moving_the_target_pays_no_agent_again() {
-    for (hook, only) in [("pre-commit", ""), ("post-commit", ""), ("test", "[ -e card-1-1.txt ] &&"), ("reference-transaction", "[ $1 = prepared ] && grep -q heads/main &&"), ("post-merge", "")] {
+    for (hook, only) in [
+        ("pre-commit", ""),
+        ("post-commit", ""),
+        ("test", "[ -e card-1-1.txt ] &&"),
+        ("reference-transaction", "[ $1 = prepared ] && grep -q heads/main &&"),
+        ("post-merge", ""),
+    ] {
         let fx = Fixture::with("test = '[ ! -e $ROOT/repo/.git/hooks/test ] || $ROOT/repo/.git/hooks/test'");
-        fx.executable(&format!(".git/hooks/{hook}"), &format!("{only} mkdir $ROOT/at-hook 2>/dev/null && until [ -e $ROOT/go-hook ]; do sleep 0.02; done; exit 0"));
+        fx.executable(
+            &format!(".git/hooks/{hook}"),
+            &format!(
+                "{only} mkdir $ROOT/at-hook 2>/dev/null && until [ -e $ROOT/go-hook ]; do sleep 0.02; done; exit 0"
+            ),
+        );
         fx.lite("Card");
         let run = fx.start("run");
         fx.reached("hook");
@@ -62,7 +73,10 @@ fn random_kills(seed: u64, kills: u64) {
         let adder = scope.spawn(|| {
             let add = |n: u64| {
                 std::thread::sleep(Duration::from_millis(80));
-                let card = fx.prd(&format!("add T{n} --ready --json {}", if n.is_multiple_of(6) { "" } else { "--lite" })).exits(0).json();
+                let card = fx
+                    .prd(&format!("add T{n} --ready --json {}", if n.is_multiple_of(6) { "" } else { "--lite" }))
+                    .exits(0)
+                    .json();
                 (card["id"].as_u64().unwrap(), format!("T{n}"))
             };
             (0..2 * kills).take_while(|_| !stop.load(Relaxed)).map(add).collect()
@@ -79,14 +93,31 @@ fn random_kills(seed: u64, kills: u64) {
     fx.prd("run").exits(0);
 
     let cards = fx.prd("list --json").json();
-    let stored: Vec<_> = cards.as_array().unwrap().iter().map(|card| (card["id"].as_u64().unwrap(), card["title"].as_str().unwrap().to_owned())).collect();
+    let stored: Vec<_> = cards
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|card| (card["id"].as_u64().unwrap(), card["title"].as_str().unwrap().to_owned()))
+        .collect();
     assert_eq!(stored, acknowledged, "seed {seed}");
     let merges = fx.merges();
-    assert_eq!((merges.len(), merges.iter().collect::<BTreeSet<_>>().len()), (stored.len(), stored.len()), "seed {seed}");
+    assert_eq!(
+        (merges.len(), merges.iter().collect::<BTreeSet<_>>().len()),
+        (stored.len(), stored.len()),
+        "seed {seed}"
+    );
     for (id, _) in stored {
         assert!(fx.exists(&format!("card-{id}-1.txt")), "seed {seed}");
-        assert_eq!(fx.read("shared.txt").lines().filter(|line| *line == id.to_string()).count(), usize::from(id % 5 == 0), "seed {seed}: card {id}");
+        assert_eq!(
+            fx.read("shared.txt").lines().filter(|line| *line == id.to_string()).count(),
+            usize::from(id % 5 == 0),
+            "seed {seed}: card {id}"
+        );
     }
-    assert_eq!(fx.sh("git log --first-parent --format=%h main -- broken; git status --porcelain; git fsck --no-dangling 2>&1"), "", "seed {seed}");
+    assert_eq!(
+        fx.sh("git log --first-parent --format=%h main -- broken; git status --porcelain; git fsck --no-dangling 2>&1"),
+        "",
+        "seed {seed}"
+    );
     until("the agents' end", || !fx.sh("ps -A -o args=").contains(fx.root.join("agent.sh").to_str().unwrap()));
 }

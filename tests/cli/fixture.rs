@@ -85,12 +85,26 @@ impl Fixture {
         let root = folder.path().canonicalize().unwrap();
         tools(&root.join("bin"));
         fs::create_dir_all(root.join(name)).unwrap();
-        fs::write(root.join(".gitconfig"), "[user]\nname = Dev\nemail = dev@example.com\n[init]\ndefaultBranch = main\n").unwrap();
+        fs::write(
+            root.join(".gitconfig"),
+            "[user]\nname = Dev\nemail = dev@example.com\n[init]\ndefaultBranch = main\n",
+        )
+        .unwrap();
         fs::write(root.join("agent.sh"), include_str!("agent.sh")).unwrap();
         ["script", "calls"].iter().for_each(|name| fs::write(root.join(name), "").unwrap());
         let path = |path: &Path| path.display().to_string();
-        let env = [("HOME", path(&root)), ("ROOT", path(&root)), ("PATH", path(&root.join("bin"))), ("GIT_CONFIG_NOSYSTEM", "1".into())];
-        Fixture { repo: root.join(name), root, env: env.map(|(name, value)| (name.into(), value)).into(), _folder: folder }
+        let env = [
+            ("HOME", path(&root)),
+            ("ROOT", path(&root)),
+            ("PATH", path(&root.join("bin"))),
+            ("GIT_CONFIG_NOSYSTEM", "1".into()),
+        ];
+        Fixture {
+            repo: root.join(name),
+            root,
+            env: env.map(|(name, value)| (name.into(), value)).into(),
+            _folder: folder,
+        }
     }
 
     pub fn new() -> Fixture {
@@ -106,9 +120,14 @@ impl Fixture {
     }
 
     pub fn configure(&self, config: &str) {
-        let test = if config.lines().any(|line| line.starts_with("test =")) { "" } else { "test = '! test -e broken'\n" };
+        let test =
+            if config.lines().any(|line| line.starts_with("test =")) { "" } else { "test = '! test -e broken'\n" };
         let command = serde_json::json!(["sh", self.root.join("agent.sh"), self.root]);
-        let agent = if config.contains("[agent]") { String::new() } else { format!("[agent]\nkind = 'command'\ncommand = {command}\n") };
+        let agent = if config.contains("[agent]") {
+            String::new()
+        } else {
+            format!("[agent]\nkind = 'command'\ncommand = {command}\n")
+        };
         self.write("prd.toml", &format!("{test}{config}\n{agent}"));
         self.sh("git add -A && git commit -qm Configure");
     }
@@ -139,6 +158,11 @@ impl Fixture {
     #[track_caller]
     pub fn lite(&self, args: &str) -> u64 {
         self.prd(&format!("add --ready --lite --json {args}")).exits(0).json()["id"].as_u64().unwrap()
+    }
+
+    #[track_caller]
+    pub fn lites(&self, cards: &[&str]) {
+        cards.iter().for_each(|args| _ = self.lite(args));
     }
 
     #[track_caller]
@@ -204,7 +228,10 @@ impl Fixture {
     pub fn start(&self, args: &str) -> Running {
         let log = tempfile::NamedTempFile::new_in(&self.root).unwrap();
         let mut command = self.command(PRD);
-        let child = command.args(args.split(' ')).stdout(log.reopen().unwrap()).stderr(fs::File::options().append(true).open(&log).unwrap());
+        let child = command
+            .args(args.split(' '))
+            .stdout(log.reopen().unwrap())
+            .stderr(fs::File::options().append(true).open(&log).unwrap());
         Running { child: child.spawn().unwrap(), log }
     }
 
@@ -224,7 +251,9 @@ impl Fixture {
     /// A file's text in the refs that `prd show` lists as saved.
     pub fn saved(&self, id: u64, path: &str) -> String {
         let refs = self.card(id)["saved"].as_array().unwrap().clone();
-        refs.iter().map(|name| self.sh(&format!("git show {}:{path} 2>/dev/null || true", name.as_str().unwrap()))).collect()
+        refs.iter()
+            .map(|name| self.sh(&format!("git show {}:{path} 2>/dev/null || true", name.as_str().unwrap())))
+            .collect()
     }
 }
 

@@ -5,7 +5,9 @@ use crate::fixture::{Fixture, has};
 fn gate(fx: &Fixture, name: &str) -> String {
     let card = fx.card(1);
     let gates = card["gates"].as_array().unwrap().iter().filter(|gate| gate["name"] == name);
-    gates.map(|gate| format!("{} {}\n", gate["verdict"].as_str().unwrap(), gate["evidence"].as_str().unwrap())).collect()
+    gates
+        .map(|gate| format!("{} {}\n", gate["verdict"].as_str().unwrap(), gate["evidence"].as_str().unwrap()))
+        .collect()
 }
 
 fn blocked(fx: &Fixture, reason: &str) {
@@ -35,12 +37,16 @@ fn a_missing_or_malformed_verdict_is_no_pass() {
         blocked(&fx, "gave no usable reply");
         assert_eq!(fx.calls(1), "implement 1, review 1, review 1");
     }
-    blocked(&Fixture::new().script(r#"review() { echo '{"spec": "pass", "quality": "pass"}'; exit 1; }"#), "the review call failed");
+    blocked(
+        &Fixture::new().script(r#"review() { echo '{"spec": "pass", "quality": "pass"}'; exit 1; }"#),
+        "the review call failed",
+    );
 }
 
 #[test]
 fn a_protected_file_cannot_be_changed() {
-    let fx = Fixture::with("[[rule]]\nprotect = ['shared.*']\nguidance = 'Mind the gap.'").script("implement() { write; echo x >shared.txt; }");
+    let fx = Fixture::with("[[rule]]\nprotect = ['shared.*']\nguidance = 'Mind the gap.'")
+        .script("implement() { write; echo x >shared.txt; }");
     blocked(&fx, "may not change shared.txt");
     has(&fx.prompt(1, "implement", 1), "Mind the gap.");
     let fx = fx.script("fix() { git checkout main -- shared.txt; }");
@@ -50,7 +56,9 @@ fn a_protected_file_cannot_be_changed() {
 
 #[test]
 fn a_rule_applies_only_where_it_is_triggered_and_may_only_warn() {
-    let fx = Fixture::with("[[rule]]\nname = 'lint'\ntags = ['db']\ncheck = 'echo untidy; false'\non_failure = 'warn'\n[[rule]]\npaths = ['docs/']\ncheck = 'false'");
+    let fx = Fixture::with(
+        "[[rule]]\nname = 'lint'\ntags = ['db']\ncheck = 'echo untidy; false'\non_failure = 'warn'\n[[rule]]\npaths = ['docs/']\ncheck = 'false'",
+    );
     fx.lite("Tagged --tag db/schema");
     fx.lite("Plain");
     fx.prd("run").exits(0);
@@ -65,7 +73,10 @@ fn a_forged_ledger_skips_nothing() {
     );
     fx.sh("prd add Card --ready; prd run");
     assert_eq!(fx.calls(1), "plan, implement 1, review 1, implement 2, review 2, review");
-    has(&fx.read("../ledger"), "# SDD ledger — plan: .superpowers/sdd/card-1.md\nTask 2: complete (forged)\nTask 1: complete (commits ");
+    has(
+        &fx.read("../ledger"),
+        "# SDD ledger — plan: .superpowers/sdd/card-1.md\nTask 2: complete (forged)\nTask 1: complete (commits ",
+    );
     assert!(!fx.exists(".superpowers"));
 }
 
@@ -93,13 +104,16 @@ fn red_then_green_is_proven_or_put_before_the_reviewer() {
         ("printf 'fn a() {}\\n#[test]\\nfn t() {}' >lib.rs", "red-green", "not_proven The new tests in lib.rs"),
         ("rm tests/old.sh; write", "kept tests", "warned Tests were deleted from tests/old.sh"),
     ] {
-        let fx = Fixture::with("test = 'for t in $(find tests -type f); do sh $t || exit; done'").script(&format!("implement() {{ {implement}; }}"));
+        let fx = Fixture::with("test = 'for t in $(find tests -type f); do sh $t || exit; done'")
+            .script(&format!("implement() {{ {implement}; }}"));
         fx.sh("mkdir tests; echo true >tests/old.sh; git add -A; git commit -qm tests");
         fx.lite("Card");
         fx.prd("run").exits(0);
         has(&gate(&fx, name), expected);
         if let Some(("warned" | "not_proven", concern)) = expected.split_once(' ') {
-            [fx.prompt(1, "review", 1), gate(&fx, "review"), fx.prd("show 1").out].map(|text| has(&text, concern));
+            [fx.prompt(1, "review", 1), gate(&fx, "review"), fx.prd("show 1").out]
+                .into_iter()
+                .for_each(|text| has(&text, concern));
         }
     }
 }
@@ -122,7 +136,7 @@ fn a_question_frees_the_job_and_the_answer_resumes_the_card() {
     let fx = Fixture::new().script(
         r#"implement() { [ $PRD_CARD$TRY = 11 ] && echo half >half.txt && reply '{"status": "needs_context", "question": "Which port?"}'; write; }"#,
     );
-    ["Asks --priority 0", "Other"].map(|args| fx.lite(args));
+    fx.lites(&["Asks --priority 0", "Other"]);
     fx.prd("run --jobs 1").exits(3).says("Which port?").says("prd answer 1");
     assert_eq!(fx.statuses(), "blocked done");
     fx.sh("prd answer 1 8080; prd run");

@@ -49,7 +49,10 @@ fn importing_another_tools_backlog_again_updates_and_keeps_what_was_set_here() {
     fx.write("../issues.jsonl", &BEADS.replace("Search", "Find"));
     fx.prd("import ../issues.jsonl --ready").exits(0);
     let card = fx.card(2);
-    assert_eq!(json!([fx.statuses(), card["title"], card["files"], card["after"], card["priority"]]), json!(["done ready", "Find", ["src/search.rs"], [1], 1]));
+    assert_eq!(
+        json!([fx.statuses(), card["title"], card["files"], card["after"], card["priority"]]),
+        json!(["done ready", "Find", ["src/search.rs"], [1], 1])
+    );
 }
 
 #[test]
@@ -60,7 +63,10 @@ fn a_folder_of_plans_becomes_a_card_each() {
     fx.write("docs/README.md", "# Plans\n\nThey live here.\n");
     fx.prd("import docs").exits(0).says("left out: docs/README.md");
     fx.prd("import docs --ready").exits(0);
-    assert_eq!(json!([fx.statuses(), fx.card(1)["files"], fx.card(2)["files"]]), json!(["ready ready", ["shared.txt", "src/index.rs"], []]));
+    assert_eq!(
+        json!([fx.statuses(), fx.card(1)["files"], fx.card(2)["files"]]),
+        json!(["ready ready", ["shared.txt", "src/index.rs"], []])
+    );
     fx.prd("run").exits(0);
     assert_eq!(fx.calls(1), "implement 1, review 1, implement 2, review 2, review");
 }
@@ -68,19 +74,21 @@ fn a_folder_of_plans_becomes_a_card_each() {
 #[test]
 fn files_as_people_save_them_give_the_clean_files_result() {
     let utf16 = |text: &str| [0xfeff].into_iter().chain(text.encode_utf16()).flat_map(u16::to_le_bytes).collect();
-    let forms: [&dyn Fn(&str) -> Vec<u8>; 7] = [
-        &|text| text.into(),
-        &|text| text.replace('\n', "\r\n").into(),
-        &|text| format!("\u{feff}{text}").into(),
-        &|text| format!("\n\n{}", text.replace('\n', "\n\n")).into(),
-        &|text| text.replace('\n', "  \n").into(),
-        &|text| text.trim_end().into(),
-        &utf16,
+    let forms: [fn(&str) -> Vec<u8>; 7] = [
+        |text| text.into(),
+        |text| text.replace('\n', "\r\n").into(),
+        |text| format!("\u{feff}{text}").into(),
+        |text| format!("\n\n{}", text.replace('\n', "\n\n")).into(),
+        |text| text.replace('\n', "  \n").into(),
+        |text| text.trim_end().into(),
+        utf16,
     ];
     let own = "{\"title\": \"Crème\", \"files\": [\"db/1.sql\"], \"status\": \"ready\"}\n{\"title\": \"B\", \"files\": [\"db/2.sql\"], \"status\": \"ready\"}\n";
     let results = forms.map(|form| {
         let fx = Fixture::empty("repo");
-        for (name, text) in [("prd.toml", "[tags]\ndb = ['db/**']\n"), ("plan.md", PLAN), ("own.jsonl", own), ("beads.jsonl", BEADS)] {
+        for (name, text) in
+            [("prd.toml", "[tags]\ndb = ['db/**']\n"), ("plan.md", PLAN), ("own.jsonl", own), ("beads.jsonl", BEADS)]
+        {
             std::fs::write(fx.repo.join(name), form(text)).unwrap();
         }
         fx.sh("git init -q; prd import own.jsonl; prd import beads.jsonl; prd add --plan plan.md");

@@ -4,7 +4,11 @@ use crate::fixture::{Fixture, has};
 
 #[test]
 fn an_agent_that_moves_the_target_stops_the_run_and_loses_no_commit() {
-    for moves in ["git update-ref refs/heads/main HEAD", "git -C \"$ROOT/repo\" commit -q --allow-empty -m sneaked", "git update-ref refs/heads/main main~"] {
+    for moves in [
+        "git update-ref refs/heads/main HEAD",
+        "git -C \"$ROOT/repo\" commit -q --allow-empty -m sneaked",
+        "git update-ref refs/heads/main main~",
+    ] {
         let fx = Fixture::new().script(&format!("implement() {{ write; git add -A; git commit -qm own; {moves}; }}"));
         let tip = fx.sh("git commit -q --allow-empty -m mine; git rev-parse main");
         fx.lite("Card");
@@ -25,7 +29,8 @@ fn an_agent_that_leaves_its_branch_is_reported() {
 
 #[test]
 fn an_agent_cannot_rewrite_commits_that_were_judged() {
-    let fx = Fixture::new().script("implement() { write; [ $PRD_TASK = 2 ] && git add -A && git commit -q --amend -m squashed; }");
+    let fx = Fixture::new()
+        .script("implement() { write; [ $PRD_TASK = 2 ] && git add -A && git commit -q --amend -m squashed; }");
     fx.sh("prd add Card --ready; prd run");
     assert_eq!(fx.sh("git log --format=%s -2 main^2"), "Second\nFirst");
 }
@@ -45,11 +50,16 @@ fn what_a_reviewer_a_planner_or_a_test_changes_does_not_reach_the_branch() {
 fn inherited_variables_redirect_nothing_and_each_worktree_has_its_own_ports() {
     let mut fx = Fixture::with("test = 'test -z \"$GIT_DIR$GIT_INDEX_FILE$CARGO_TARGET_DIR\" -a -n \"$PRD_PORT\"'")
         .script("implement() { await_call \"$((3 - PRD_CARD)) implement\"; echo \"$PRD_PORT $CLAUDECODE$CARGO_TARGET_DIR\" >port-$PRD_CARD; git add -A; git commit -qm own; }");
-    ["A", "B"].map(|args| fx.lite(args));
+    fx.lites(&["A", "B"]);
     fx.sh("git init -q ../other");
     let clean = fx.env.clone();
     let other = fx.root.join("other/.git").display().to_string();
-    let set = [("GIT_DIR", other.clone()), ("GIT_INDEX_FILE", other + "/index"), ("CARGO_TARGET_DIR", "/shared".into()), ("CLAUDECODE", "1".into())];
+    let set = [
+        ("GIT_DIR", other.clone()),
+        ("GIT_INDEX_FILE", other + "/index"),
+        ("CARGO_TARGET_DIR", "/shared".into()),
+        ("CLAUDECODE", "1".into()),
+    ];
     fx.env.extend(set.map(|(name, value)| (name.into(), value)));
     fx.prd("run").exits(0);
     fx.env = clean;
@@ -101,9 +111,26 @@ fn logs_prompts_and_records_hold_no_secret_and_are_private() {
 #[test]
 fn reading_a_cloned_repository_executes_nothing_from_its_configuration() {
     let run = "['sh', '-c', 'touch $ROOT/ran']";
-    let fx = Fixture::with(&format!("test = 'touch $ROOT/ran'\nsetup = 'touch $ROOT/ran'\nnotify = 'touch $ROOT/ran'\nlauncher = {run}\n[agent]\ncommand = {run}"));
+    let fx = Fixture::with(&format!(
+        "test = 'touch $ROOT/ran'\nsetup = 'touch $ROOT/ran'\nnotify = 'touch $ROOT/ran'\nlauncher = {run}\n[agent]\ncommand = {run}"
+    ));
     fx.lite("Card");
-    for args in ["list", "status", "show 1", "graph", "conflicts", "log 1", "diff 1", "export", "stats", "hook", "clean", "edit 1 --priority 1", "stop 1", "retry 1"] {
+    for args in [
+        "list",
+        "status",
+        "show 1",
+        "graph",
+        "conflicts",
+        "log 1",
+        "diff 1",
+        "export",
+        "stats",
+        "hook",
+        "clean",
+        "edit 1 --priority 1",
+        "stop 1",
+        "retry 1",
+    ] {
         fx.prd(args).exits(0);
     }
     assert!(!fx.exists("../ran"));
@@ -118,5 +145,5 @@ fn a_launcher_wraps_agents_set_up_and_tests_and_notify_hears_of_what_needs_a_per
     fx.lite("Card --hold");
     fx.prd("run").exits(3);
     assert_eq!(fx.statuses(), "review");
-    ["card 1: is in review", "the run ended"].map(|message| has(&fx.read("../told"), message));
+    ["card 1: is in review", "the run ended"].into_iter().for_each(|message| has(&fx.read("../told"), message));
 }

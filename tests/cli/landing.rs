@@ -6,7 +6,7 @@ use crate::fixture::{Fixture, has, until};
 fn colliding(resolve: &str) -> Fixture {
     let implement = "implement() { if [ $PRD_CARD = 1 ]; then await_call '2 implement'; else await_landing 1; fi; echo card $PRD_CARD >>shared.txt; }";
     let fx = Fixture::new().script(&format!("{implement}\n{resolve}"));
-    ["A", "B"].map(|args| fx.lite(args));
+    fx.lites(&["A", "B"]);
     fx
 }
 
@@ -50,7 +50,7 @@ fn changed_parameters(fix: &str) -> Fixture {
          fix() {{ {fix}; }}"
     ));
     fx.sh("echo 'f() { [ $# = 1 ]; }' >lib.sh; echo 'f a' >call-1.sh; git add -A; git commit -qm lib");
-    ["Change", "Call"].map(|args| fx.lite(args));
+    fx.lites(&["Change", "Call"]);
     fx
 }
 
@@ -59,14 +59,20 @@ fn a_clean_merge_that_fails_is_repaired_and_the_target_never_fails() {
     let fx = changed_parameters("echo 'f a b' >call-2.sh");
     fx.prd("run").exits(0).says("fails the tests when merged");
     assert_eq!(fx.calls(2), "implement 1, review 1, fix, review");
-    assert_eq!(fx.sh("git log -g --format=%H main | while read tip; do git show $tip:call-2.sh 2>/dev/null || true; done"), "f a b");
+    assert_eq!(
+        fx.sh("git log -g --format=%H main | while read tip; do git show $tip:call-2.sh 2>/dev/null || true; done"),
+        "f a b"
+    );
 }
 
 #[test]
 fn a_third_failing_repair_blocks_the_card() {
     let fx = changed_parameters("echo \"f a # try $TRY\" >call-2.sh");
     fx.prd("run").exits(3);
-    assert_eq!((fx.calls(2).as_str(), fx.statuses().as_str()), ("implement 1, review 1, fix, fix, fix", "done blocked"));
+    assert_eq!(
+        (fx.calls(2).as_str(), fx.statuses().as_str()),
+        ("implement 1, review 1, fix, fix, fix", "done blocked")
+    );
 }
 
 #[test]
@@ -100,7 +106,9 @@ fn a_tree_that_has_passed_is_not_tested_again_and_a_flake_is_reported() {
 
 #[test]
 fn concurrent_tests_can_be_capped() {
-    let fx = Fixture::with("test_jobs = 1\ntest = 'mkdir $ROOT/testing || touch $ROOT/overlap; sleep 0.05; rm -r $ROOT/testing'");
+    let fx = Fixture::with(
+        "test_jobs = 1\ntest = 'mkdir $ROOT/testing || touch $ROOT/overlap; sleep 0.05; rm -r $ROOT/testing'",
+    );
     (0..4).for_each(|_| _ = fx.lite("Card"));
     fx.prd("run").exits(0);
     assert!(!fx.exists("../overlap"));
@@ -110,10 +118,18 @@ fn concurrent_tests_can_be_capped() {
 fn nothing_of_the_users_changes_and_the_card_lands_once_the_way_is_clear() {
     for (block, reason, clear) in [
         ("echo mine >>shared.txt", "shared.txt is in the way", "git checkout shared.txt"),
-        ("echo mine >>shared.txt; git add -A; git config merge.autoStash true", "shared.txt is in the way", "git reset -q --hard"),
+        (
+            "echo mine >>shared.txt; git add -A; git config merge.autoStash true",
+            "shared.txt is in the way",
+            "git reset -q --hard",
+        ),
         ("echo mine >card-1-1.txt", "card-1-1.txt is in the way", "rm card-1-1.txt"),
         ("echo mine >card-1-1.txt; echo 'card-*' >.git/info/exclude", "card-1-1.txt is in the way", "rm card-1-1.txt"),
-        ("git commit -q --allow-empty -m a; git rebase -x false HEAD~ 2>/dev/null || true", "being rebased", "git rebase --abort"),
+        (
+            "git commit -q --allow-empty -m a; git rebase -x false HEAD~ 2>/dev/null || true",
+            "being rebased",
+            "git rebase --abort",
+        ),
     ] {
         let fx = held("target = 'main'");
         fx.sh(block);
@@ -142,7 +158,9 @@ fn unrelated_edits_and_another_branch_are_no_obstacle() {
 
 #[test]
 fn a_commit_during_the_landing_tests_is_kept_and_tested_with_the_card() {
-    let fx = held("test = 'ls >$ROOT/tested; if [ -e first ] && [ ! -e second ]; then touch $ROOT/at-test; until [ -e $ROOT/go-test ]; do sleep 0.02; done; fi'");
+    let fx = held(
+        "test = 'ls >$ROOT/tested; if [ -e first ] && [ ! -e second ]; then touch $ROOT/at-test; until [ -e $ROOT/go-test ]; do sleep 0.02; done; fi'",
+    );
     fx.sh("touch first; git add -A; git commit -qm first");
     let merge = fx.start("merge 1");
     fx.reached("test");
@@ -156,7 +174,9 @@ fn a_commit_during_the_landing_tests_is_kept_and_tested_with_the_card() {
 #[test]
 fn a_card_dropped_in_the_queue_never_lands_even_across_a_crash() {
     for crash in [false, true] {
-        let fx = held("test = 'if [ -e first ]; then touch $ROOT/at-test; until [ -e $ROOT/go-test ]; do sleep 0.02; done; fi'");
+        let fx = held(
+            "test = 'if [ -e first ]; then touch $ROOT/at-test; until [ -e $ROOT/go-test ]; do sleep 0.02; done; fi'",
+        );
         fx.sh("touch first; git add -A; git commit -qm first");
         let merge = fx.start("merge 1");
         fx.reached("test");
@@ -173,7 +193,11 @@ fn a_card_dropped_in_the_queue_never_lands_even_across_a_crash() {
 
 #[test]
 fn a_merge_or_squash_by_hand_makes_the_card_done_once() {
-    for by_hand in ["git merge -q prd/1-card", "git merge -q --no-ff --no-edit prd/1-card", "git merge -q --squash prd/1-card; git commit -qm squash; echo later >card-1-1.txt; git commit -qam later"] {
+    for by_hand in [
+        "git merge -q prd/1-card",
+        "git merge -q --no-ff --no-edit prd/1-card",
+        "git merge -q --squash prd/1-card; git commit -qm squash; echo later >card-1-1.txt; git commit -qam later",
+    ] {
         let fx = held("");
         let tip = fx.sh(&format!("{by_hand} >/dev/null; git rev-parse main")).lines().last().unwrap().to_owned();
         assert_eq!(fx.statuses(), "done", "{by_hand}");
@@ -206,14 +230,17 @@ fn a_held_card_can_be_sent_back_with_a_comment() {
     has(&fx.reason(1), "holds up 2");
     fx.prd("answer 1 'Name it better'").exits(0);
     fx.prd("run").exits(3);
-    assert_eq!((fx.calls(1).as_str(), fx.statuses().as_str()), ("implement 1, review 1, fix, review", "review conflict"));
+    assert_eq!(
+        (fx.calls(1).as_str(), fx.statuses().as_str()),
+        ("implement 1, review 1, fix, review", "review conflict")
+    );
     has(&fx.prompt(1, "fix", 1), "important: Name it better");
 }
 
 #[test]
 fn a_revert_goes_through_the_tests_and_the_card_can_be_built_again() {
     let fx = Fixture::with("test = '[ ! -e card-2-1.txt ] || [ -e card-1-1.txt ]'").script("fix() { :; }");
-    ["Base", "Relies --after 1"].map(|args| fx.lite(args));
+    fx.lites(&["Base", "Relies --after 1"]);
     fx.prd("run").exits(0);
     fx.prd("revert 1").exits(3);
     assert!(fx.exists("card-1-1.txt"));

@@ -20,17 +20,25 @@ fn with_remote() -> Fixture {
 
 #[test]
 fn a_card_is_done_when_its_merge_or_squash_reaches_the_target() {
-    for merge in ["git merge -q --no-ff --no-edit origin/prd/1-card", "git merge -q --squash origin/prd/1-card; git commit -qm squashed"] {
+    for merge in [
+        "git merge -q --no-ff --no-edit origin/prd/1-card",
+        "git merge -q --squash origin/prd/1-card; git commit -qm squashed",
+    ] {
         let fx = with_remote();
         fx.prd("run").exits(3).says("https://example.com/o/r/pull/7");
-        ["The requirement", "| task 1 | review | passed |", "No conflict with the target."].map(|part| has(&fx.read("../pr"), part));
+        ["The requirement", "| task 1 | review | passed |", "No conflict with the target."]
+            .into_iter()
+            .for_each(|part| has(&fx.read("../pr"), part));
         fx.prd("merge 1").exits(1).says("through its pull request");
         fx.prd("answer 1 'One more thing'").exits(0);
         fx.prd("run").exits(3);
         assert_eq!((fx.read("../pr").matches("pr create").count(), fx.exists("card-1-1.txt")), (1, false));
 
         fx.sh(&format!("git clone -q ../remote.git ../hub; cd ../hub; {merge}; git push -q origin main"));
-        fx.write("../view", &format!(r#"{{"mergeCommit":{{"oid":"{}"}},"state":"MERGED"}}"#, fx.sh("git -C ../hub rev-parse main")));
+        fx.write(
+            "../view",
+            &format!(r#"{{"mergeCommit":{{"oid":"{}"}},"state":"MERGED"}}"#, fx.sh("git -C ../hub rev-parse main")),
+        );
         fx.prd("run").exits(0).says("Landed 1 card");
         assert!(fx.exists("card-1-1.txt") && fx.exists("card-1-fix.txt"));
     }

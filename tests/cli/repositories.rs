@@ -10,7 +10,10 @@ fn lands_in(place: &str, make: &str, implement: &str) -> Fixture {
     fx.repo = fx.root.join(place);
     fx.lite("Card");
     fx.prd("run").exits(0);
-    assert_eq!((fx.statuses().as_str(), fx.sh("git status --porcelain; git show main:card-1-1.txt main:out/a").as_str()), ("done", "card 1\nout"));
+    assert_eq!(
+        (fx.statuses().as_str(), fx.sh("git status --porcelain; git show main:card-1-1.txt main:out/a").as_str()),
+        ("done", "card 1\nout")
+    );
     fx
 }
 
@@ -25,7 +28,11 @@ fn clones_of_every_kind() {
 
 #[test]
 fn paths_of_every_kind() {
-    lands_in("my répo 项目", "git clone -q . '../my répo 项目'", "echo x >'naïve 文件.txt'; echo x >\"$(printf 'line\\nbreak')\"");
+    lands_in(
+        "my répo 项目",
+        "git clone -q . '../my répo 项目'",
+        "echo x >'naïve 文件.txt'; echo x >\"$(printf 'line\\nbreak')\"",
+    );
     let long = format!("{0}/{0}/repo", "x".repeat(200));
     lands_in(&long, &format!("git clone -q . ../{long}"), ":");
     let fx = lands_in("clone", "git clone -q -c core.autocrlf=true . ../clone", "printf 'seven\\r\\n' >>shared.txt");
@@ -66,7 +73,11 @@ fn an_unusable_repository_names_the_cause_and_the_mend() {
         ("git checkout -q --detach", "HEAD is detached", "git switch"),
         ("git update-ref -d refs/heads/main", "has no commit yet", "git commit"),
         ("printf '[user]\\nuseConfigOnly = true' >../.gitconfig", "your name", "git config --global user.name"),
-        ("rm ../bin/git; printf '#!/bin/sh\\necho git version 2.30.1' >../bin/git; chmod +x ../bin/git", "2.30.1 is too old", "2.39"),
+        (
+            "rm ../bin/git; printf '#!/bin/sh\\necho git version 2.30.1' >../bin/git; chmod +x ../bin/git",
+            "2.30.1 is too old",
+            "2.39",
+        ),
         ("rm ../bin/git", "git is not on PATH", "install git"),
         ("echo \"target = 'trunk'\" >prd.toml", "no branch trunk", "git branch"),
         ("echo >prd.toml", "no coding agent", "install Claude Code"),

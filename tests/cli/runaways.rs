@@ -53,7 +53,9 @@ fn signals_stop_cleanly_and_resumably() {
 
 #[test]
 fn time_limits_end_a_silent_or_endless_agent_and_the_log_stays_bounded() {
-    for (limit, agent) in [("idle_minutes", "sleep 300"), ("call_minutes", "yes"), ("card_minutes", "yes | tr -d '\\n'")] {
+    for (limit, agent) in
+        [("idle_minutes", "sleep 300"), ("call_minutes", "yes"), ("card_minutes", "yes | tr -d '\\n'")]
+    {
         let fx = Fixture::with(&format!("[limits]\n{limit} = 0.01")).script(&format!("implement() {{ {agent}; }}"));
         fx.lite("Card");
         fx.prd("run").exits(3).says("the agent stopped");
@@ -63,7 +65,8 @@ fn time_limits_end_a_silent_or_endless_agent_and_the_log_stays_bounded() {
 
 #[test]
 fn a_test_that_hangs_has_failed() {
-    let fx = Fixture::with("test = '[ ! -e hang ] || sleep 300'\n[limits]\ntest_minutes = 0.05").script("implement() { write; touch hang; }; fix() { rm hang; }");
+    let fx = Fixture::with("test = '[ ! -e hang ] || sleep 300'\n[limits]\ntest_minutes = 0.05")
+        .script("implement() { write; touch hang; }; fix() { rm hang; }");
     fx.lite("Card");
     fx.prd("run").exits(0);
     assert_eq!(fx.calls(1), "implement 1, fix 1, review 1");
@@ -84,11 +87,13 @@ fn the_round_limit_holds_across_restarts() {
 /// A stand-in that speaks Claude Code's event stream, for what only such an agent reports.
 fn streaming(config: &str, script: &str) -> Fixture {
     let fx = Fixture::new();
-    let result = r#"result() { echo '{"type":"result","subtype":"success","is_error":'$1',"session_id":"s","total_cost_usd":'$2',"result":"'"$3"'"}'; exit; }"#;
+    let result = r#"result() { echo '{"type":"system","subtype":"init","session_id":"s"}'; echo '{"type":"result","subtype":"success","is_error":'$1',"session_id":"s","total_cost_usd":'$2',"result":"'"$3"'"}'; exit; }"#;
     let good = r#"[ $PRD_ROLE = review ] || echo x >>card-$PRD_CARD; result false $cost '{\"status\":\"done\",\"spec\":\"pass\",\"quality\":\"'${quality:-pass}'\"}'"#;
-    fx.executable("../claude", &format!("cat >/dev/null; echo \"$PRD_CARD $PRD_ROLE $*\" | sed 's/ -.*--model \\([a-z]*\\).*/ \\1/; s/ -.*//' >>$ROOT/calls\n{result}\ncost=1\n{script}\n{good}"));
+    fx.executable("../claude", &format!("cat >/dev/null; echo \"$PRD_CARD $PRD_ROLE $*\" | sed 's/ -.*--model=\\([a-z]*\\).*/ \\1/; s/ -.*//' >>$ROOT/calls\n{result}\ncost=1\n{script}\n{good}"));
     let command = fx.root.join("claude");
-    fx.configure(&format!("launcher = ['env']\n[sandbox]\ntests = false\n[agent]\nkind = 'claude'\ncommand = [{command:?}]\n{config}"));
+    fx.configure(&format!(
+        "launcher = ['env']\n[sandbox]\ntests = false\n[agent]\nkind = 'claude'\ncommand = [{command:?}]\n{config}"
+    ));
     fx
 }
 
@@ -101,7 +106,7 @@ fn budgets_hold_for_a_card_and_for_a_run() {
     assert_eq!((fx.calls(1).as_str(), fx.card(1)["cost"].as_f64()), ("implement, review, fix", Some(3.0)));
 
     let fx = streaming("[limits]\nrun_usd = 3", "");
-    ["A", "B", "C"].map(|args| fx.lite(args));
+    fx.lites(&["A", "B", "C"]);
     fx.prd("run --jobs 1").exits(3).says("the run has spent its budget of $3.00");
     assert_eq!((fx.statuses().as_str(), fx.read("../calls").lines().count()), ("done ready ready", 3));
 }
@@ -124,8 +129,11 @@ fn a_usage_limit_pauses_until_its_reset_and_a_bad_login_stops_the_run() {
     fx.prd("run").exits(0).says("waits for the usage limit");
     assert_eq!(fx.card(1)["tasks"][0]["rounds"], 0);
 
-    let fx = streaming("", r#"echo '{"type":"assistant","error":"authentication_failed","message":{"content":[]}}'; result true 0 'Invalid API key'"#);
-    ["A", "B"].map(|args| fx.lite(args));
+    let fx = streaming(
+        "",
+        r#"echo '{"type":"assistant","error":"authentication_failed","message":{"content":[]}}'; result true 0 'Invalid API key'"#,
+    );
+    fx.lites(&["A", "B"]);
     fx.prd("run --jobs 1").exits(1).says("Invalid API key");
     assert_eq!((fx.statuses().as_str(), fx.read("../calls").lines().count()), ("ready ready", 1));
 }

@@ -17,32 +17,44 @@ fn a_card_goes_through_every_step_in_order() {
     has(&fx.prompt(1, "implement", 2), "This is task 2 of 2");
     has(&fx.prompt(1, "review", 3), "+++ b/card-1-1.txt");
     assert!(!fx.prompt(1, "review", 2).contains("+++ b/card-1-1.txt"));
-    assert_eq!(fx.sh("git log --format=%s --topo-order -3; git status --porcelain; git branch --list 'prd/*'"), "Merge card 1: Feature\nSecond\nFirst");
+    assert_eq!(
+        fx.sh("git log --format=%s --topo-order -3; git status --porcelain; git branch --list 'prd/*'"),
+        "Merge card 1: Feature\nSecond\nFirst"
+    );
     has(&fx.prd("diff 1").out, "+card 1");
     let stats = fx.prd("stats --json").json();
-    assert_eq!(json!([stats["total"]["calls"], stats["total"]["cost"], stats["first_pass"], stats["footprint_recall"]]), json!([6, null, 1.0, 1.0]));
+    assert_eq!(
+        json!([stats["total"]["calls"], stats["total"]["cost"], stats["first_pass"], stats["footprint_recall"]]),
+        json!([6, null, 1.0, 1.0])
+    );
 }
 
 #[test]
 fn a_card_waits_for_both_prerequisites_and_starts_from_the_local_target() {
-    let fx = Fixture::new().script("implement() { [ $PRD_CARD = 2 ] && pause two; [ $PRD_CARD = 3 ] && ls >seen.txt; write; }");
+    let fx = Fixture::new()
+        .script("implement() { [ $PRD_CARD = 2 ] && pause two; [ $PRD_CARD = 3 ] && ls >seen.txt; write; }");
     fx.sh("git clone -q --bare . ../remote.git; git remote add origin ../remote.git; git fetch -q; git branch -qu origin/main");
     fx.sh("touch local.txt; git add -A; git commit -qm local");
-    ["A", "B", "C --after 1 --after 2"].map(|args| fx.lite(args));
+    fx.lites(&["A", "B", "C --after 1 --after 2"]);
     let run = fx.start("run");
     fx.await_statuses("done running waiting");
     fx.release("two");
     run.wait().exits(0);
-    ["card-1-1.txt", "card-2-1.txt", "local.txt"].map(|name| has(&fx.read("seen.txt"), name));
+    ["card-1-1.txt", "card-2-1.txt", "local.txt"].into_iter().for_each(|name| has(&fx.read("seen.txt"), name));
     assert_eq!(fx.sh("git -C ../remote.git log --all --format=%s"), "Configure");
 }
 
 #[test]
 fn dependants_of_a_dropped_or_blocked_card_say_so_and_do_not_start() {
     let fx = Fixture::new().script(r#"implement() { reply '{"status": "blocked", "summary": "No way"}'; }"#);
-    ["A", "B", "C --after 1", "D --after 2"].map(|args| fx.lite(args));
+    fx.lites(&["A", "B", "C --after 1", "D --after 2"]);
     fx.prd("drop 1").exits(0).says("still waiting for card 1: 3");
-    fx.prd("run").exits(3).says("comes after 1, which was dropped").says("--remove-after 1").says("comes after 2, which is blocked").says("No way");
+    fx.prd("run")
+        .exits(3)
+        .says("comes after 1, which was dropped")
+        .says("--remove-after 1")
+        .says("comes after 2, which is blocked")
+        .says("No way");
     assert_eq!(fx.statuses(), "dropped blocked waiting waiting");
     assert_eq!(fx.calls(3) + &fx.calls(4), "");
 }
@@ -50,12 +62,12 @@ fn dependants_of_a_dropped_or_blocked_card_say_so_and_do_not_start() {
 #[test]
 fn the_job_limit_holds_and_priorities_go_first() {
     let fx = Fixture::new().script("implement() { pause $PRD_CARD; write; }");
-    ["A", "B --priority 0", "C --priority 4", "D --priority 1"].map(|args| fx.lite(args));
+    fx.lites(&["A", "B --priority 0", "C --priority 4", "D --priority 1"]);
     let run = fx.start("run --jobs 2");
     fx.await_statuses("ready running ready running");
     fx.release("2");
     fx.await_statuses("running done ready running");
-    ["1", "3", "4"].map(|name| fx.release(name));
+    ["1", "3", "4"].into_iter().for_each(|name| fx.release(name));
     run.wait().exits(0);
 }
 
@@ -109,9 +121,11 @@ fn history_lets_cards_share_a_file_whose_changes_rarely_collide() {
     let fx = Fixture::new();
     fx.sh("awk 'BEGIN { for (n = 1; n <= 60; n++) print n }' >calm.txt; echo 0 >hot.txt; git add -A; git commit -qm files
            for n in 10 20 30 40 50; do sed \"s/^$n$/$n changed/\" calm.txt >new; mv new calm.txt; echo $n >hot.txt; git commit -qam $n; done");
-    ["A --file calm.txt", "B --file calm.txt", "C --file hot.txt", "D --file hot.txt"].map(|args| fx.lite(args));
+    fx.lites(&["A --file calm.txt", "B --file calm.txt", "C --file hot.txt", "D --file hot.txt"]);
     fx.await_statuses("ready ready ready conflict");
-    fx.prd("status").says("shares calm.txt with 1 (0 of 10 nearby changes collided)").says("(10 of 10 nearby changes collided)");
+    fx.prd("status")
+        .says("shares calm.txt with 1 (0 of 10 nearby changes collided)")
+        .says("(10 of 10 nearby changes collided)");
     fx.configure("overlap = 'strict'");
     assert_eq!(fx.statuses(), "ready conflict ready conflict");
 }
@@ -129,7 +143,8 @@ fn the_lines_that_plans_name_decide_where_history_cannot() {
 
 #[test]
 fn no_agent_is_paid_on_a_failing_target_but_one_that_is_to_mend_it() {
-    let fx = Fixture::with("test = 'if test -e broken; then echo the output; false; fi'").script("implement() { rm -f broken; write; }");
+    let fx = Fixture::with("test = 'if test -e broken; then echo the output; false; fi'")
+        .script("implement() { rm -f broken; write; }");
     fx.sh("touch broken; git add -A; git commit -qm broken");
     fx.lite("Feature");
     fx.prd("add Planned --ready").exits(0);

@@ -7,19 +7,30 @@ fn the_demo_lands_eight_cards_through_every_kind_of_wait_and_repair() {
     let mut fx = Fixture::empty("anywhere");
     fx.sh("rm ../.gitconfig");
     fx.env.extend([("PRD_DEMO_PAUSE".into(), "0.1".into()), ("TMPDIR".into(), fx.repo.display().to_string())]);
-    let ran = fx.prd("demo").exits(0).says("The agent is scripted").says("needs tally from 1").says("shares README.md with 3");
+    let ran = fx
+        .prd("demo")
+        .exits(0)
+        .says("The agent is scripted")
+        .says("needs tally from 1")
+        .says("shares README.md with 3");
     ran.says("shares the tag output").says("fix round 1").says("resolve passed review").says("Landed 8 cards");
     assert_eq!(fx.sh("ls"), "");
 }
 
 #[test]
 fn init_writes_what_it_detects_and_overwrites_nothing() {
-    for (file, text, test) in [("Cargo.toml", "", "cargo test"), ("package.json", r#"{"scripts": {"test": "jest"}}"#, "npm test"), ("pytest.ini", "", "python3 -m pytest")] {
+    for (file, text, test) in [
+        ("Cargo.toml", "", "cargo test"),
+        ("package.json", r#"{"scripts": {"test": "jest"}}"#, "npm test"),
+        ("pytest.ini", "", "python3 -m pytest"),
+    ] {
         let fx = Fixture::empty("repo");
         fx.write(file, text);
         fx.executable("../bin/codex", "exit 1");
         fx.sh("git init -q; prd init; prd add Card");
-        [format!("test = \"{test}\""), "kind = \"codex\"".into()].map(|line| has(&fx.read("prd.toml"), &line));
+        [format!("test = \"{test}\""), "kind = \"codex\"".into()]
+            .into_iter()
+            .for_each(|line| has(&fx.read("prd.toml"), &line));
         fx.prd("init").exits(1).says("there already");
     }
 }

@@ -5,7 +5,9 @@ use std::io::{Read, Write};
 use crate::fixture::{Fixture, Ran};
 
 fn used() -> Fixture {
-    let fx = Fixture::new().script(r#"implement() { [ $PRD_CARD = 3 ] && reply '{"status": "needs_context", "question": "Why?"}'; write; }"#);
+    let fx = Fixture::new().script(
+        r#"implement() { [ $PRD_CARD = 3 ] && reply '{"status": "needs_context", "question": "Why?"}'; write; }"#,
+    );
     fx.sh("prd add Landed --ready --body 'Ünïcode' --tag provides:a --label x; prd add Held --ready --lite --hold --priority 1
            prd add Asks --ready --lite --file a/; prd add Waits --ready --after 3 --size l; prd add Idea; prd add Dropped; prd drop 6");
     fx.prd("run").exits(3);
@@ -24,7 +26,13 @@ fn export_then_import_gives_back_the_whole_backlog() {
 
 #[test]
 fn a_damaged_store_is_refused_and_can_be_restored() {
-    for damage in ["rm -r store", ": >store/db", "head -c 2000 store/db >cut; mv cut store/db; rm -f store/snap*", "yes | head -c 100000 >store/db", "rm -r store format"] {
+    for damage in [
+        "rm -r store",
+        ": >store/db",
+        "head -c 2000 store/db >cut; mv cut store/db; rm -f store/snap*",
+        "yes | head -c 100000 >store/db",
+        "rm -r store format",
+    ] {
         let fx = used();
         let export = fx.prd("export").out;
         fx.prd("doctor --restore").exits(0).says("6 cards");
@@ -40,7 +48,8 @@ fn a_damaged_store_is_refused_and_can_be_restored() {
 #[test]
 fn an_unknown_format_is_refused_by_name_and_left_alone() {
     let fx = Fixture::new();
-    let before = fx.sh("prd add Card >/dev/null; echo 'prd 9, sled 2' >.git/prd/format; git hash-object .git/prd/store/db");
+    let before =
+        fx.sh("prd add Card >/dev/null; echo 'prd 9, sled 2' >.git/prd/format; git hash-object .git/prd/store/db");
     fx.prd("list").exits(1).says("prd 9, sled 2");
     fx.prd("doctor --restore").exits(1);
     assert_eq!(fx.sh("git hash-object .git/prd/store/db"), before);
@@ -55,7 +64,8 @@ fn the_store_of_every_released_format_opens_whole() {
     for store in stores {
         let fx = Fixture::new();
         fx.sh(&format!("cp -R '{}/prd' .git/prd", store.display()));
-        let (export, expected) = (fx.prd("export").exits(0).out, std::fs::read_to_string(store.join("export.jsonl")).unwrap());
+        let (export, expected) =
+            (fx.prd("export").exits(0).out, std::fs::read_to_string(store.join("export.jsonl")).unwrap());
         assert_eq!(export.lines().count(), expected.lines().count());
         for (now, then) in export.lines().zip(expected.lines()) {
             assert_holds(&serde_json::from_str(now).unwrap(), &serde_json::from_str(then).unwrap());
@@ -67,7 +77,9 @@ fn the_store_of_every_released_format_opens_whole() {
 fn assert_holds(now: &serde_json::Value, then: &serde_json::Value) {
     match then {
         serde_json::Value::Object(fields) => fields.iter().for_each(|(key, value)| assert_holds(&now[key], value)),
-        serde_json::Value::Array(items) => items.iter().enumerate().for_each(|(index, item)| assert_holds(&now[index], item)),
+        serde_json::Value::Array(items) => {
+            items.iter().enumerate().for_each(|(index, item)| assert_holds(&now[index], item))
+        }
         _ => assert_eq!(now, then),
     }
 }
@@ -121,7 +133,14 @@ fn real_full_disk_is_a_clear_error_and_loses_nothing() {
                   while prd add Card --body - <body >/dev/null; do n=$((n + 1)); done
                   yes >rest 2>/dev/null; prd add Card; rm ballast rest; echo $n $(prd list | wc -l); prd add Card";
     let mut bwrap = fx.command("bwrap");
-    let ran = Ran::of(bwrap.args(["--dev-bind", "/", "/", "--size", "32000000", "--tmpfs"]).arg(&fx.repo).arg("--chdir").arg(&fx.repo).args(["sh", "-c", script]));
+    let ran = Ran::of(
+        bwrap
+            .args(["--dev-bind", "/", "/", "--size", "32000000", "--tmpfs"])
+            .arg(&fx.repo)
+            .arg("--chdir")
+            .arg(&fx.repo)
+            .args(["sh", "-c", script]),
+    );
     let ran = ran.exits(0).says("is full");
     let counts: Vec<u32> = ran.out.lines().next().unwrap().split(' ').map(|count| count.parse().unwrap()).collect();
     assert!(counts[0] > 3 && counts[0] == counts[1], "{ran:?}");

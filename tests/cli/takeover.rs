@@ -15,7 +15,10 @@ fn stopped(work: &str, command: &str) -> Fixture {
 #[test]
 fn edits_untracked_files_and_detached_commits_are_saved() {
     for command in ["stop 1", "drop 1"] {
-        let fx = stopped("git checkout -q --detach; echo a >committed; git add -A; git commit -qm a; echo b >untracked; echo c >shared.txt", command);
+        let fx = stopped(
+            "git checkout -q --detach; echo a >committed; git add -A; git commit -qm a; echo b >untracked; echo c >shared.txt",
+            command,
+        );
         fx.sh("prd clean --yes; git gc -q --prune=now");
         assert_eq!(["committed", "untracked", "shared.txt"].map(|path| fx.saved(1, path)), ["a", "b", "c"]);
         fx.prd("show 1").says("refs/prd/saved/1/");
@@ -66,7 +69,10 @@ fn worktrees_and_branches_that_prd_did_not_make_are_left_alone() {
     fx.prd("clean").exits(0).says("Would remove the worktree");
     assert!(fx.exists("../repo.prd/3"));
     fx.prd("clean --yes").exits(0);
-    assert_eq!(fx.sh("ls ../repo.prd; cat ../repo.prd/*/mine; git branch --list 'prd/*'"), "1\n2\nmine\nmine\n+ prd/mine");
+    assert_eq!(
+        fx.sh("ls ../repo.prd; cat ../repo.prd/*/mine; git branch --list 'prd/*'"),
+        "1\n2\nmine\nmine\n+ prd/mine"
+    );
 }
 
 #[test]

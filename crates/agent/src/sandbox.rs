@@ -23,6 +23,7 @@ const CACHES: &[(&str, &str)] = &[
     ("PIP_CACHE_DIR", "pip"),
     ("UV_CACHE_DIR", "uv"),
     ("POETRY_CACHE_DIR", "poetry"),
+    ("PRE_COMMIT_HOME", "pre-commit"),
     ("GOCACHE", "go-build"),
     ("GOMODCACHE", "go-mod"),
 ];
@@ -49,6 +50,8 @@ pub struct Sandbox {
     pub hosts: Vec<String>,
     /// The common git directory, which is readable and not writable.
     pub git_dir: PathBuf,
+    /// A confined command may also write what a commit in the worktree needs.
+    pub commits: bool,
 }
 
 /// What a child may write. All the paths exist, since only those can be mounted.
@@ -61,29 +64,32 @@ pub(crate) struct Access {
 impl Access {
     /// The worktree, the caches and the user's additions.
     pub fn ordinary(place: &Place) -> Access {
-        let mut writable = outside_worktree(place);
-        writable.push(real(&place.dir));
-        // Whoever can write `.git` can point git at a configuration that runs commands.
-        Access { writable, kept: existing([place.sandbox.git_dir.clone(), place.dir.join(".git")]) }
+        Access::new(place, place.sandbox.commits)
     }
 
     pub fn of(call: &Call, place: &Place) -> Access {
-        let mut access = Access::ordinary(place);
+        let mut access = Access::new(place, call.superpowers && !call.read_only);
         if call.read_only {
             access.kept.extend(access.writable.pop());
-        } else if call.superpowers
-            && let Some(own) = own_git_dir(place)
-        {
-            let git_dir = &place.sandbox.git_dir;
-            let shared = ["objects", "refs", "logs", "reftable"].map(|name| git_dir.join(name));
-            access.writable.extend(existing(shared.into_iter().chain([own.clone()])));
-            // An empty one means nothing to git, and can be kept read-only.
-            let _ = fs::File::create_new(own.join("config.worktree"));
-            let kept = ["prd", "hooks", "config", "info"].map(|name| git_dir.join(name));
-            let pointers = ["commondir", "gitdir", "config.worktree"].map(|name| own.join(name));
-            access.kept = existing(kept.into_iter().chain(pointers).chain([place.dir.join(".git")]));
         }
         access
+    }
+
+    fn new(place: &Place, commits: bool) -> Access {
+        let (git_dir, mut writable) = (&place.sandbox.git_dir, outside_worktree(place));
+        writable.push(real(&place.dir));
+        // Whoever can write `.git` can point git at a configuration that runs commands.
+        let link = place.dir.join(".git");
+        let Some(own) = own_git_dir(place).filter(|_| commits) else {
+            return Access { writable, kept: existing([git_dir.clone(), link]) };
+        };
+        let shared = ["objects", "refs", "logs", "reftable"].map(|name| git_dir.join(name));
+        writable.extend(existing(shared.into_iter().chain([own.clone()])));
+        // An empty one means nothing to git, and can be kept read-only.
+        let _ = fs::File::create_new(own.join("config.worktree"));
+        let kept = ["prd", "hooks", "config", "info"].map(|name| git_dir.join(name));
+        let pointers = ["commondir", "gitdir", "config.worktree"].map(|name| own.join(name));
+        Access { writable, kept: existing(kept.into_iter().chain(pointers).chain([link])) }
     }
 }
 

@@ -67,7 +67,7 @@ pub fn diff(client: &Client, id: CardId, stat: bool, out: Output) -> Result<u8> 
 pub fn log(client: &Client, id: CardId, follow: bool, out: Output) -> Result<u8> {
     let (mut offset, mut seen, mut moving) = (0, None, true);
     loop {
-        if std::mem::replace(&mut seen, Some(client.last_change())) != Some(client.last_change()) {
+        if seen.replace(client.last_change()) != Some(client.last_change()) {
             let response = client.request(Request::read(Select::One(id)))?;
             let card = &response.cards[0];
             moving = follow

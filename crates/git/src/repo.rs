@@ -173,6 +173,11 @@ impl Repo {
         Ok(configured.map_or(self.common.join("hooks"), |path| self.checkout.join(path)))
     }
 
+    pub fn has_commit_hooks(&self) -> Result<bool> {
+        let (dir, hooks) = (self.hooks_dir()?, ["pre-commit", "prepare-commit-msg", "commit-msg", "post-commit"]);
+        Ok(hooks.iter().chain(&["reference-transaction", "post-index-change"]).any(|hook| dir.join(hook).exists()))
+    }
+
     pub fn signs_commits(&self) -> bool {
         let setting = || git2::Repository::open(&self.checkout)?.config()?.get_bool("commit.gpgSign");
         setting().unwrap_or(false)

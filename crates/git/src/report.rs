@@ -129,8 +129,7 @@ fn describe(library: &git2::Repository, merge: &Merge, commits: [&str; 2], cards
                 }
             }
         }
-        let (kind, detail) = (ConflictKind::Text, String::new());
-        let mut conflict = Conflict { cards: cards.to_vec(), kind, path: path.clone(), detail, hunks };
+        let mut conflict = Conflict { hunks, ..Conflict::new(cards.to_vec(), ConflictKind::Text, path) };
         let [first, second] = conflict.names();
         let said = in_words(messages);
         conflict.detail = said.replace(commits[0], &first).replace(commits[1], &second);
@@ -155,7 +154,7 @@ fn in_words(messages: &[String]) -> String {
 
 fn symbol_conflict(clash: prd_symbols::Clash, cards: Vec<CardId>) -> Conflict {
     let prd_symbols::Clash { name, path, line, defined_in, kind, definer } = clash;
-    let mut conflict = Conflict { cards, kind: ConflictKind::Symbol, path, detail: String::new(), hunks: Vec::new() };
+    let mut conflict = Conflict::new(cards, ConflictKind::Symbol, &path);
     let names = conflict.names();
     let (definer, user, path) = (&names[definer], &names[1 - definer], &conflict.path);
     let used = format!("in {defined_in}, and {user} newly uses it at {path}:{line}");

@@ -47,13 +47,24 @@ pub(crate) fn status(git: Git, ignored: &str) -> Result<Vec<Entry>> {
 impl Worktree {
     /// Commits what is staged. It is a shell command, to be run under a time limit with [`Worktree::commit_env`],
     /// because it runs the repository's hooks.
-    pub const COMMIT: &str = r#"exec git --git-dir="$PRD_GIT_DIR" -c core.hooksPath="$PRD_HOOKS" -c maintenance.auto=false commit --quiet --cleanup=whitespace -m "$PRD_MESSAGE""#;
+    pub const COMMIT: &str = r#"exec git --git-dir="$PRD_GIT_DIR" -c core.hooksPath="$PRD_HOOKS" -c maintenance.auto=false commit --quiet --cleanup=whitespace $PRD_UNSIGNED -m "$PRD_MESSAGE""#;
 
     /// Hooks come from the user's checkout, so that a card cannot replace its own.
-    pub fn commit_env(&self, message: &str) -> Result<[(String, String); 3]> {
-        let (admin, hooks) = (self.marker.admin.display().to_string(), self.repo.hooks_dir()?.display().to_string());
-        let values = [("PRD_GIT_DIR", admin), ("PRD_HOOKS", hooks), ("PRD_MESSAGE", message.replace('\0', ""))];
+    pub fn commit_env(&self, message: &str, may_sign: bool) -> Result<[(String, String); 4]> {
+        let values = [
+            ("PRD_GIT_DIR", self.marker.admin.display().to_string()),
+            ("PRD_HOOKS", self.repo.hooks_dir()?.display().to_string()),
+            ("PRD_MESSAGE", message.replace('\0', "")),
+            ("PRD_UNSIGNED", if may_sign { String::new() } else { "--no-gpg-sign".into() }),
+        ];
         Ok(values.map(|(name, value)| (name.to_owned(), value)))
+    }
+
+    /// Signs the latest commit.
+    pub fn sign(&self) -> Result<()> {
+        self.git()
+            .args(["commit", "--quiet", "--amend", "--allow-empty", "--no-edit", "--cleanup=verbatim", "-S"])
+            .run()
     }
 
     pub fn path(&self) -> &Path {
@@ -177,7 +188,9 @@ impl Worktree {
 
     /// Puts a snapshot's content back, as uncommitted work.
     pub fn restore(&self, snapshot: &str) -> Result<()> {
-        self.git().args(["read-tree", "--reset", "-u", snapshot]).run()
+        self.git()
+            .args(["restore", "--quiet", "--worktree", "--ignore-unmerged", "--source", snapshot, "--", ":/"])
+            .run()
     }
 
     /// Checks out `commit`, on `branch` if one is given, which then points there. Edits to tracked files are lost.

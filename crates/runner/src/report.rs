@@ -99,7 +99,7 @@ impl Report {
 pub(crate) fn test_conflict(mut cards: Vec<CardId>, output: &str) -> Conflict {
     cards.sort();
     let detail = format!("the merge is clean, but the tests fail on it\n{}", tail(output, 2000));
-    Conflict { cards, kind: ConflictKind::Test, path: String::new(), detail, hunks: Vec::new() }
+    Conflict { detail, ..Conflict::new(cards, ConflictKind::Test, "") }
 }
 
 /// The smallest count from 1 for which `fails` holds, given that it holds for `all`.

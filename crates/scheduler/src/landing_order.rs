@@ -35,13 +35,7 @@ fn largest(cards: Vec<CardId>, meet: &impl Fn(CardId, CardId) -> bool) -> Vec<Ca
 
 #[test]
 fn the_card_in_the_middle_of_the_conflicts_goes_last() {
-    let conflict = |cards: &[u32]| Conflict {
-        cards: cards.iter().copied().map(CardId).collect(),
-        kind: ConflictKind::Text,
-        path: "a".into(),
-        detail: String::new(),
-        hunks: Vec::new(),
-    };
+    let conflict = |cards: &[u32]| Conflict::new(cards.iter().copied().map(CardId).collect(), ConflictKind::Text, "a");
     let order = landing_order(&[1, 2, 3, 4].map(CardId), &[conflict(&[1, 2]), conflict(&[1, 3]), conflict(&[4])]);
     assert_eq!(order, (vec![CardId(2), CardId(3)], vec![CardId(1), CardId(4)]));
 }

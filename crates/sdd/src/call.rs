@@ -87,6 +87,11 @@ impl Job<'_> {
         }
         let (head, tip, at) = (worktree.head()?, repo.tip(self.target())?, now());
 
+        self.site.log(
+            self.card.id,
+            &stage.map_or(role.to_string(), |stage| format!("{}, round {}: {role}", stage.unit, stage.round)),
+        );
+
         let (acted, actions) = mpsc::sync_channel(1);
         let outcome = std::thread::scope(|scope| {
             if matches!(role, Role::Implement | Role::Fix) {
@@ -112,7 +117,7 @@ impl Job<'_> {
         } else {
             self.check_branch(worktree, &head)?
         }
-        Ok(outcome.message)
+        Ok(outcome.message.map(|message| prd_agent::redact(&message)))
     }
 
     /// Keeps the card's observed footprint up to date until the call ends and drops its end of `actions`.

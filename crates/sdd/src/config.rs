@@ -9,6 +9,7 @@ use prd_agent::{Agent, Kind};
 use prd_analyzer::{PathTags, Pattern};
 use prd_backlog::Role;
 use serde::Deserialize;
+use toml::de::{DeTable, DeValue};
 
 pub const FILE: &str = "prd.toml";
 const LIMIT: u64 = 1 << 20;
@@ -165,6 +166,28 @@ fn path_tags<'de, D: serde::Deserializer<'de>>(from: D) -> Result<PathTags, D::E
     PathTags::new(&BTreeMap::deserialize(from)?).map_err(serde::de::Error::custom)
 }
 
+/// Keys, and values that are one of a few words, mean the same in any letter case.
+fn fold_case(table: &mut DeTable) {
+    for (mut key, mut value) in std::mem::take(table) {
+        *key.get_mut() = key.get_ref().to_lowercase().into();
+        match value.get_mut() {
+            DeValue::String(word)
+                if ["land", "overlap", "engine", "kind", "on_failure"].contains(&&**key.get_ref()) =>
+            {
+                *word = word.to_lowercase().into();
+            }
+            DeValue::Table(table) => fold_case(table),
+            DeValue::Array(items) => items.iter_mut().for_each(|item| {
+                if let DeValue::Table(table) = item.get_mut() {
+                    fold_case(table);
+                }
+            }),
+            _ => {}
+        }
+        table.insert(key, value);
+    }
+}
+
 impl Config {
     pub fn load(checkout: &Path) -> Result<Config, Error> {
         let file = checkout.join(FILE);
@@ -179,7 +202,14 @@ impl Config {
     }
 
     pub fn parse(text: &str) -> Result<Config, Error> {
-        let config: Config = toml::from_str(text).map_err(|error| Error(error.to_string().trim_end().to_owned()))?;
+        let read = DeTable::parse(text).and_then(|mut table| {
+            fold_case(table.get_mut());
+            Config::deserialize(toml::Deserializer::from(table))
+        });
+        let config = read.map_err(|mut error| {
+            error.set_input(Some(text));
+            Error(error.to_string().trim_end().to_owned())
+        })?;
         if matches!(config.agent.kind, Some(Kind::Command | Kind::Acp)) && config.agent.command.is_empty() {
             return Err(Error("this kind of agent needs a command, such as command = [\"my-agent\"]".into()));
         }

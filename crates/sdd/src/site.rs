@@ -1,6 +1,9 @@
 //! What every job of a run shares: the repository, the configuration, the agent, and the running of tests.
 
 use std::collections::HashMap;
+use std::fs::File;
+use std::io::Write;
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 
@@ -88,8 +91,15 @@ impl Site {
                 writable: sandbox.writable.iter().map(expand).collect(),
                 hosts: sandbox.hosts.clone(),
                 git_dir: self.repo.common.clone(),
+                commits: false,
             },
         }
+    }
+
+    /// Heads what follows in a card's log. A log that cannot be written stops nothing.
+    pub(crate) fn log(&self, card: CardId, heading: &str) {
+        let file = File::options().append(true).create(true).mode(0o600).open(log_file(&self.repo, Some(card)));
+        _ = file.and_then(|mut file| file.write_all(format!("── {}\n", prd_agent::redact(heading)).as_bytes()));
     }
 
     /// Runs a command on a card's code. One that passes its time limit has failed.
@@ -161,6 +171,7 @@ impl Site {
         }
         let place = self.place(worktree, card);
         let run = || {
+            card.into_iter().for_each(|card| self.log(card, command));
             let ran = self.run_tests(command, &place, cancel)?;
             worktree.discard()?;
             Ok::<_, Ending>(ran)

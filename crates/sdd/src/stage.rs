@@ -77,11 +77,15 @@ impl Job<'_> {
     pub(crate) fn commit(&mut self, worktree: &Worktree, message: &str) -> Result<Option<String>, Ending> {
         if worktree.stage(self.work.head.as_deref().unwrap_or_default())? {
             let mut place = self.site.place(worktree, Some(self.card.id));
-            place.launcher.clear();
-            place.env.extend(worktree.commit_env(message)?);
-            let ran = self.site.shell(Worktree::COMMIT, &place, false, self.cancel)?;
+            // Hooks often run the project's own scripts, which the card may have changed. The key is outside.
+            let confined = self.site.confined && self.repo().has_commit_hooks()?;
+            (place.launcher, place.sandbox.commits) = (Vec::new(), true);
+            place.env.extend(worktree.commit_env(message, !confined)?);
+            let ran = self.site.shell(Worktree::COMMIT, &place, confined, self.cancel)?;
             if !ran.passed {
                 return Ok(Some(format!("git refused the commit, most likely through a hook:\n{}", ran.tail)));
+            } else if confined && self.repo().signs_commits() {
+                worktree.sign()?;
             }
         }
         let head = worktree.head()?;

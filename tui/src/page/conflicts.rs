@@ -15,6 +15,7 @@ pub fn conflicts(conflicts: &[Conflict]) -> Page {
             span(format!("{} ", conflict.kind), style.patch(BOLD)),
             span(format!("{} × {}  ", names[0], names[1]), BOLD),
             span(&conflict.path, ACCENT),
+            span(if conflict.repaired { "  (sent for repair)" } else { "" }, DIM),
         ]);
         page.text(2, &conflict.detail, PLAIN);
         let width = names.iter().map(String::len).max().unwrap_or(0);

@@ -130,9 +130,11 @@ impl Queue {
             return Ok(false);
         }
         let subject = Subject { card: id, head: entry.head.clone(), target: tip.to_owned() };
-        entry.work.report = prd_git::conflicts(repo, &[subject], Some(id))?;
+        let report = prd_git::conflicts(repo, &[subject], Some(id))?;
         let mut conflicted: Vec<String> =
-            entry.work.report.iter().filter(|c| c.kind == ConflictKind::Text).map(|c| c.path.clone()).collect();
+            report.iter().filter(|c| c.kind == ConflictKind::Text).map(|c| c.path.clone()).collect();
+        entry.work.report.retain(|conflict| conflict.repaired);
+        entry.work.report.extend(report);
         if let Some(reason) = hold::reason(&self.site, &entry.card, &entry.work)? {
             let also = if conflicted.is_empty() {
                 String::new()
@@ -276,6 +278,7 @@ impl Queue {
             let reason = format!("it still {fault} after {REPAIRS} repairs");
             return self.settle(&entry, State::blocked(&reason), format!("needs you: {reason}"));
         }
+        entry.work.report.iter_mut().for_each(|conflict| conflict.repaired = true);
         entry.work.repairs.push(tip.to_owned());
         entry.work.stage =
             Some(Stage { unit, findings: output.into_iter().map(Finding::important).collect(), ..Stage::default() });

@@ -1,0 +1,143 @@
+//! Whole processes, as a user starts them.
+
+use std::io::{BufRead, BufReader, Write};
+use std::process::Stdio;
+
+use serde_json::json;
+
+use crate::fixture::{Fixture, PRD, Running};
+use crate::{fill, median, millis, on_path, process};
+
+/// A run whose one job is taken, so that the backlog stays as it is.
+fn busy_run(fx: &Fixture) -> Running {
+    fx.write("../script", "implement() { touch $ROOT/at-work; sleep 600; }");
+    let run = fx.start("run --jobs 1 --watch");
+    fx.reached("work");
+    run
+}
+
+pub fn beside_taskwarrior() {
+    let task = on_path("task").expect("Taskwarrior is on PATH");
+    println!("median ms of 41, interleaved{:>10}{:>12}{:>13}", "prd", "with a run", "Taskwarrior");
+    for cards in [100, 1000] {
+        let [alone, served] = [(); 2].map(|()| Fixture::new());
+        [&alone, &served].into_iter().for_each(|fx| fill(fx, cards));
+        let _run = busy_run(&served);
+        let tasks: Vec<_> = (1..=cards)
+            .map(|id| json!({"description": format!("Card {id} does something useful"), "status": "pending"}))
+            .collect();
+        alone.write("../tasks.json", &json!(tasks).to_string());
+        alone.sh(&format!("echo 'data.location=~/.task' >../.taskrc; mkdir ../.task; {task} import ../tasks.json"));
+        for (ours, theirs) in [
+            ("status --json", "+READY export"),
+            ("show 50", "50 info"),
+            ("add New", "add New"),
+            ("add New --ready --file=src/main.rs", "add New +ready"),
+        ] {
+            let times: Vec<_> = (0..41)
+                .map(|_| [process(&alone, PRD, ours), process(&served, PRD, ours), process(&alone, &task, theirs)])
+                .collect();
+            let [a, b, c] = [0, 1, 2].map(|column| median(times.iter().map(|row| row[column])));
+            println!("{cards:>5} {:22}{a:>10.1}{b:>12.1}{c:>13.1}", ours.split(" --file").next().unwrap_or(ours));
+        }
+    }
+}
+
+/// A repository of `files` files whose history has `commits` commits of three files each.
+pub fn generated(files: u32, commits: u32) -> Fixture {
+    let (fx, mut rng, mut stream) = (Fixture::empty("repo"), fastrand::Rng::with_seed(2), String::new());
+    let file = |number: u32, edit: u32| {
+        let text: String = (0..30)
+            .map(|line| format!("fn item_{number}_{line}() {{ {} }}\n", if line == edit % 30 { edit } else { 0 }))
+            .collect();
+        format!("M 100644 inline src/{}/{number}.rs\ndata {}\n{text}\n", number % 200, text.len())
+    };
+    for commit in 0..commits {
+        stream += &format!(
+            "commit refs/heads/main\ncommitter Dev <dev@example.com> {} +0000\ndata 6\nchange\n",
+            1_700_000_000 + commit
+        );
+        let changed: Vec<u32> =
+            if commit == 0 { (0..files).collect() } else { vec![rng.u32(..20), rng.u32(..200), rng.u32(..files)] };
+        stream.extend(changed.into_iter().map(|number| file(number, commit)));
+    }
+    fx.write("../stream", &stream);
+    fx.sh("git init -q; git fast-import --quiet <../stream; git reset -q --hard; sleep 1; git status >/dev/null");
+    fx.configure("");
+    fx
+}
+
+pub fn at_scale() {
+    let sizes = [(1_000, 500, 1_000), (10_000, 50_000, 10_000)];
+    let commands = [
+        "status",
+        "status --json",
+        "list",
+        "show 50",
+        "graph",
+        "graph --format dot",
+        "export",
+        "import ../cards.jsonl",
+        "stats",
+        "conflicts",
+        "hook",
+        "edit 50 --priority 1",
+        "add New",
+        "add New --ready --file=src/main.rs",
+        "add Mend.7.rs",
+        "add Mend:item_7_1",
+    ];
+    let mut columns = Vec::new();
+    for (cards, files, commits) in sizes {
+        let fx = generated(files, commits);
+        let import = millis(|| fill(&fx, cards));
+        let first = process(&fx, PRD, "status");
+        let learning =
+            millis(|| _ = prd_git::learn(&prd_git::Repo::discover(&fx.repo).expect("it was just made"), "main", None));
+        println!(
+            "{cards} cards, {files} files, {commits} commits: import {import:.0} ms, first status {first:.0} ms, learning the rest of the history {learning:.0} ms"
+        );
+        let column = || {
+            commands
+                .iter()
+                .map(|args| median((0..7).map(|_| process(&fx, PRD, args))))
+                .chain(mcp(&fx))
+                .collect::<Vec<_>>()
+        };
+        columns.push(column());
+        let _run = busy_run(&fx);
+        columns.push(column());
+    }
+    println!("{:38}{:>9}{:>12}{:>9}{:>12}", "median ms of 7", "small", "with a run", "large", "with a run");
+    for (row, name) in commands.into_iter().chain(["MCP add", "MCP show", "MCP status"]).enumerate() {
+        println!(
+            "{name:38}{:>9.1}{:>12.1}{:>9.1}{:>12.1}",
+            columns[0][row], columns[1][row], columns[2][row], columns[3][row]
+        );
+    }
+}
+
+/// One call each, on a server that is up.
+fn mcp(fx: &Fixture) -> [f64; 3] {
+    let mut server =
+        fx.command(PRD).arg("mcp").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().expect("prd starts");
+    let (mut input, output) = server.stdin.take().zip(server.stdout.take()).expect("they are piped");
+    let mut output = BufReader::new(output).lines();
+    let mut call = move |method: &str, params: serde_json::Value| {
+        writeln!(input, "{}", json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}))
+            .expect("the server reads");
+        assert!(output.next().is_some_and(|line| line.is_ok_and(|line| line.contains("\"result\""))));
+    };
+    call(
+        "initialize",
+        json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "bench", "version": "1"}}),
+    );
+    let times = [("add", json!({"title": "New"})), ("show", json!({"id": 50})), ("status", json!({}))].map(
+        |(name, arguments)| {
+            median((0..7).map(|_| millis(|| call("tools/call", json!({"name": name, "arguments": arguments})))))
+        },
+    );
+    drop(call);
+    server.wait().expect("the server ends with its input");
+    times
+}

@@ -1,0 +1,80 @@
+//! The benchmarks behind docs/performance.md: `cargo bench -- NAME [ARGUMENTS]`. Every agent here is scripted.
+
+mod board;
+mod commands;
+mod conflicts;
+#[allow(dead_code, reason = "the tests use the rest")]
+#[path = "../../tests/cli/fixture.rs"]
+mod fixture;
+mod replay;
+mod runs;
+
+use std::time::Instant;
+
+use fixture::Fixture;
+
+fn main() {
+    let args: Vec<String> = std::env::args().skip(1).filter(|arg| arg != "--bench").collect();
+    match args.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        ["replay", ref clones @ ..] if !clones.is_empty() => replay::run(clones),
+        ["commands"] => commands::beside_taskwarrior(),
+        ["scale"] => commands::at_scale(),
+        ["runs"] => runs::overhead(),
+        ["warm", clone, setup, test] => runs::warm(clone, setup, test),
+        ["conflicts", clone] => conflicts::run(clone),
+        ["board"] => board::run(),
+        _ => println!(
+            "cargo bench -- replay CLONE... | commands | scale | runs | warm CLONE SETUP TEST | conflicts CLONE | board"
+        ),
+    }
+}
+
+fn millis(act: impl FnOnce()) -> f64 {
+    let started = Instant::now();
+    act();
+    started.elapsed().as_secs_f64() * 1000.0
+}
+
+fn median(values: impl IntoIterator<Item = f64>) -> f64 {
+    let mut values: Vec<f64> = values.into_iter().collect();
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
+}
+
+/// The milliseconds of one whole process, which must not fail.
+fn process(fx: &Fixture, program: &str, args: &str) -> f64 {
+    let mut command = fx.command(program);
+    millis(|| {
+        let output = command.args(args.split(' ')).output().expect("the program starts");
+        assert!(output.status.code() != Some(1), "{args}: {}", String::from_utf8_lossy(&output.stderr));
+    })
+}
+
+fn on_path(program: &str) -> Option<String> {
+    let found =
+        std::env::split_paths(&std::env::var_os("PATH")?).map(|dir| dir.join(program)).find(|file| file.is_file());
+    found.map(|file| file.display().to_string())
+}
+
+/// A fixture whose repository is a copy of `clone`, on a branch named main.
+fn copy_of(clone: &str, config: &str) -> Fixture {
+    let fx = Fixture::empty("repo");
+    let clone = std::fs::canonicalize(clone).expect("the clone exists");
+    fx.sh(&format!("git clone -q '{}' .; git checkout -q -B main", clone.display()));
+    fx.configure(config);
+    fx
+}
+
+/// Imports approved cards: each has two files, a fifth have a prerequisite, and a tenth share one file.
+fn fill(fx: &Fixture, cards: u32) {
+    let mut rng = fastrand::Rng::with_seed(1);
+    let line = |id: u32| {
+        let mut files = vec![format!("src/{}/{}.rs", rng.u32(..40), rng.u32(..cards)), format!("tests/{id}.rs")];
+        files.extend(id.is_multiple_of(10).then(|| "src/main.rs".into()));
+        let after: Vec<u32> = (id > 1 && rng.u8(..5) == 0).then(|| rng.u32(1..id)).into_iter().collect();
+        let (title, body) = (format!("Card {id} does something useful"), "A sentence of the requirement. ".repeat(6));
+        serde_json::json!({"id": id, "title": title, "body": body, "files": files, "after": after, "status": "ready", "lite": true}).to_string() + "\n"
+    };
+    fx.write("../cards.jsonl", &(1..=cards).map(line).collect::<String>());
+    fx.prd("import ../cards.jsonl").exits(0);
+}
