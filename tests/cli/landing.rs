@@ -215,6 +215,7 @@ fn cards_are_held_without_tests_or_when_they_change_what_runs_on_the_machine() {
         ("", "mkdir .githooks; touch .githooks/pre-commit", "changes .githooks/pre-commit"),
     ] {
         let fx = Fixture::with(config).script(&format!("implement() {{ {edit}; }}"));
+        fx.sh("git config core.hooksPath .githooks");
         fx.lite("Card");
         fx.prd("run").exits(3).says(reason);
         assert_eq!(fx.statuses(), "review");
