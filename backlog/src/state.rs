@@ -62,6 +62,8 @@ pub enum Landing {
 pub enum Need {
     Answer,
     PlanApproval,
+    /// Every gate passes, and the reviewer still objects after the last round.
+    Ruling,
     Decision,
 }
 

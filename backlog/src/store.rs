@@ -15,8 +15,6 @@ use crate::{Card, CardId, Error, Event, Record, State, Work, backup, now};
 const FORMAT: &str = "prd 1, sled 0.34";
 /// sled can hang on a full disk, so writing stops while there is still this much room.
 const RESERVE: u64 = 4 << 20;
-/// sled keeps values of about this size and more in files of their own.
-const LARGE: usize = 8 << 10;
 
 /// The new content of one card.
 pub struct Change {
@@ -38,6 +36,7 @@ pub struct Backlog {
     dir: PathBuf,
     cards: BTreeMap<CardId, Card>,
     revision: u64,
+    last_blob: u64,
 }
 
 /// The file in `dir` whose modification time moves with every change.
@@ -71,7 +70,13 @@ impl Backlog {
             let card: Card = serde_json::from_slice(&entry?.1)?;
             cards.push((card.id, card));
         }
-        Ok(Backlog { db: Some(db), dir: dir.to_owned(), cards: BTreeMap::from_iter(cards), revision })
+        Ok(Backlog {
+            db: Some(db),
+            dir: dir.to_owned(),
+            cards: BTreeMap::from_iter(cards),
+            revision,
+            last_blob: blobs(dir).max().unwrap_or(0),
+        })
     }
 
     pub fn cards(&self) -> impl Iterator<Item = &Card> + Clone {
@@ -143,18 +148,21 @@ impl Backlog {
         Ok(file.write_all_at(revision.to_string().as_bytes(), 0)?)
     }
 
-    fn write(&self, writes: Vec<(Vec<u8>, Vec<u8>)>) -> Result<(), Error> {
-        let large = writes.iter().map(|(_, value)| value.len()).sum::<usize>() > LARGE;
+    fn write(&mut self, writes: Vec<(Vec<u8>, Vec<u8>)>) -> Result<(), Error> {
         let mut batch = sled::Batch::default();
         writes.into_iter().for_each(|(key, value)| batch.insert(key, value));
         self.db()?.apply_batch(batch)?;
         self.db()?.flush()?;
         // On Linux, sled's flush survives a killed process but not a loss of power.
         File::open(self.dir.join("store/db"))?.sync_data()?;
-        if large {
-            // sled may remove an outdated one at any time.
-            let blobs = fs::read_dir(self.dir.join("store/blobs"))?.flatten();
-            blobs.filter_map(|blob| File::open(blob.path()).ok()).try_for_each(|blob| blob.sync_data())?;
+        // It never syncs the files in which it keeps large pages, and may remove an outdated one at any time.
+        let (folder, synced) = (self.dir.join("store/blobs"), self.last_blob);
+        for number in blobs(&self.dir).filter(|number| *number > synced) {
+            File::open(folder.join(number.to_string())).iter().try_for_each(File::sync_data)?;
+            self.last_blob = self.last_blob.max(number);
+        }
+        if self.last_blob > synced {
+            File::open(folder)?.sync_all()?;
         }
         Ok(())
     }
@@ -166,6 +174,15 @@ impl Backlog {
 
 fn key(kind: u8, id: CardId) -> Vec<u8> {
     [&[kind][..], &id.0.to_be_bytes()].concat()
+}
+
+/// sled numbers them in rising order.
+fn blobs(dir: &Path) -> impl Iterator<Item = u64> + use<> {
+    fs::read_dir(dir.join("store/blobs"))
+        .into_iter()
+        .flatten()
+        .flatten()
+        .filter_map(|blob| blob.file_name().to_str()?.parse().ok())
 }
 
 fn check_room(dir: &Path, needed: u64) -> Result<(), Error> {

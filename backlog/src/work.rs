@@ -22,8 +22,10 @@ pub struct Work {
     pub branch: Option<String>,
     /// The newest commit of the target that the branch holds.
     pub base: Option<String>,
-    /// The tip of the branch when `prd` last looked.
+    /// The tip of the branch after `prd`'s latest commit step.
     pub head: Option<String>,
+    /// Its tip when an agent that had committed was interrupted. Any other move was made by hand.
+    pub left_at: Option<String>,
     pub tasks: Vec<TaskDone>,
     pub stage: Option<Stage>,
     /// The ledger, which moves with the card from one worktree to the next. No decision rests on it.
@@ -72,6 +74,8 @@ pub struct Stage {
     pub session: Option<String>,
     /// The stage was sent back once already for a fault that gets only one more try.
     pub warned: bool,
+    /// A person has accepted the work as it is, over the reviewer's findings.
+    pub overruled: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -75,7 +75,7 @@ pub enum Command {
     },
     /// Print the whole backlog as JSON Lines
     Export,
-    /// Approve ideas, or a plan that is held
+    /// Approve ideas or a held plan, or accept work that only its reviewer still rejects
     Approve {
         #[arg(required_unless_present = "all", conflicts_with = "all")]
         ids: Vec<CardId>,

@@ -121,3 +121,20 @@ fn random_kills(seed: u64, kills: u64) {
     );
     until("the agents' end", || !fx.sh("ps -A -o args=").contains(fx.root.join("agent.sh").to_str().unwrap()));
 }
+
+#[test]
+fn a_kill_lets_neither_a_reviewers_commit_nor_an_included_file_through() {
+    let fx = Fixture::new().script(
+        "implement() { write; [ $TRY = 1 ] && git add -f .env && git commit -qm leak && pause implement; }
+         review() { [ $TRY = 1 ] && touch reviewer && git add -A && git commit -qm reviewer && pause review; }",
+    );
+    fx.sh("echo .env >.gitignore; echo .env >.worktreeinclude; git add -A; git commit -qm ignore; echo secret >.env");
+    fx.lite("Card");
+    for step in ["implement", "review"] {
+        let run = fx.start("run");
+        fx.reached(step);
+        run.kill();
+    }
+    fx.prd("run").exits(0);
+    assert_eq!(fx.sh("git log --format=%s main -- .env reviewer"), "");
+}

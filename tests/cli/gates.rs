@@ -190,3 +190,28 @@ fn an_agent_may_propose_ideas_and_decide_nothing() {
     assert_eq!(fx.statuses(), "review idea idea");
     assert_eq!(fx.read("../refused").matches("only a person may").count(), 5);
 }
+
+#[test]
+fn after_the_last_round_a_person_may_overrule_the_reviewer_but_never_the_tests() {
+    let fx =
+        Fixture::new().script("implement() { write; [ $PRD_CARD = 2 ] && touch broken; }; review() { reject Never; }");
+    fx.lites(&["Disputed", "Failing"]);
+    fx.prd("run").exits(3).says("accept the work as it is with prd approve 1");
+    fx.prd("approve 2").exits(1);
+    fx.prd("approve 1").exits(0);
+    fx.prd("run").exits(3);
+    assert_eq!(fx.statuses(), "done blocked");
+    has(&gate(&fx, "review"), "warned A person accepted the work, over these findings:\nimportant: Never");
+}
+
+#[test]
+fn a_requirement_or_plan_that_changes_after_the_review_is_built() {
+    for (edit, calls) in [("--body Changed", "fix, review"), ("--plan ../plan.md", "implement 3, review 3, review")] {
+        let fx = Fixture::new();
+        fx.write("../plan.md", "### Task 1: A\n### Task 2: B\n### Task 3: C\n");
+        fx.sh("prd add Card --ready --hold; prd run || : >../calls");
+        fx.prd(&format!("edit 1 {edit}")).exits(1).says("prd answer 1");
+        fx.sh(&format!("prd drop 1; prd edit 1 {edit}; prd retry 1; prd run || prd merge 1"));
+        assert_eq!(fx.calls(1), calls);
+    }
+}

@@ -20,6 +20,14 @@ fn an_agent_that_moves_the_target_stops_the_run_and_loses_no_commit() {
 }
 
 #[test]
+fn an_agent_that_rewinds_a_target_which_is_not_checked_out_is_noticed() {
+    let fx = Fixture::with("target = 'main'").script("implement() { write; git branch -f main main~; }");
+    fx.sh("git commit -q --allow-empty -m mine; git switch -qc elsewhere");
+    fx.lite("Card");
+    fx.prd("run").exits(1).says("the agent of card 1 moved main");
+}
+
+#[test]
 fn an_agent_that_leaves_its_branch_is_reported() {
     let fx = Fixture::new().script("implement() { git switch -qc elsewhere; write; git add -A; git commit -qm own; }");
     fx.lite("Card");

@@ -251,3 +251,93 @@ fn a_revert_goes_through_the_tests_and_the_card_can_be_built_again() {
     fx.prd("run").exits(3);
     assert!(fx.exists("card-2-1.txt"));
 }
+
+#[test]
+fn a_revert_undoes_only_the_card_although_the_user_merged_the_target_into_it() {
+    let fx = held("");
+    fx.sh("touch mine; git add -A; git commit -qm mine; git -C \"$(prd open 1 --path)\" merge -q --no-edit main; prd merge 1; prd revert 1");
+    assert!(fx.exists("mine") && !fx.exists("card-1-1.txt"));
+}
+
+#[test]
+fn an_unfinished_card_is_not_done_just_because_the_target_has_its_work_so_far() {
+    let fx = Fixture::new().script(
+        r#"implement() { case $PRD_CARD:$PRD_TASK in 1:1|3:1) echo same >dependency ;; *) reply '{"status": "blocked"}' ;; esac; }"#,
+    );
+    fx.sh("prd add Half --ready; prd add Empty --ready --lite; prd run || prd add Same --ready --lite");
+    fx.prd("run").exits(3);
+    fx.sh("git -C \"$(prd open 2 --path)\" merge -q main");
+    assert_eq!(fx.statuses(), "blocked blocked done");
+}
+
+#[test]
+fn a_pass_that_depends_on_an_ignored_file_does_not_land() {
+    let fx = Fixture::with("test = '[ ! -e main.sh ] || . ./main.sh'")
+        .script("implement() { mkdir lib; touch lib/helper.sh; echo '. lib/helper.sh' >main.sh; }; fix() { :; }");
+    fx.sh("echo lib/ >.gitignore; git add -A; git commit -qm ignore");
+    fx.lite("Card");
+    fx.prd("run").exits(3).says("fails the tests when merged");
+    assert!(fx.merges().is_empty());
+}
+
+#[test]
+fn commits_that_the_user_took_off_the_target_do_not_come_back() {
+    for (undo, status) in [
+        ("git reset -q --hard HEAD~", "done"),
+        ("git rm -q secret; echo mine >>shared.txt; git commit -qa --amend -m mine", "review"),
+    ] {
+        let fx = Fixture::new().script("implement() { write; echo card >>shared.txt; pause work; }");
+        fx.sh("touch secret; git add -A; git commit -qm secret");
+        fx.lite("Card");
+        let run = fx.start("run");
+        fx.reached("work");
+        fx.sh(undo);
+        fx.release("work");
+        run.wait();
+        assert_eq!((fx.statuses().as_str(), fx.sh("git log --format=%s main -- secret").as_str()), (status, ""));
+    }
+}
+
+#[test]
+fn an_interruption_does_not_let_a_one_sided_resolution_through() {
+    let fx = colliding(
+        r#"resolve() { git checkout --ours shared.txt; git commit -qam ours; reply '{"status": "needs_context", "question": "So?"}'; }
+           fix() { :; }"#,
+    );
+    fx.prd("run").exits(3);
+    fx.prd("answer 2 Yes").exits(0);
+    fx.prd("run").exits(3).says("kept only one side");
+    assert_eq!(fx.merges(), ["1"]);
+}
+
+#[test]
+fn a_repair_for_a_fault_outside_the_repository_ends_when_that_is_mended() {
+    let fx = held("test = '! { [ -e $ROOT/outage ] && [ -e mine ] && [ -e card-1-1.txt ]; }'").script("fix() { :; }");
+    fx.sh("touch mine ../outage; git add -A; git commit -qm mine");
+    fx.prd("merge 1").exits(3).says("changed nothing");
+    fx.sh("rm ../outage; prd retry 1; prd run || prd merge 1");
+    assert_eq!(fx.calls(1), "implement 1, review 1, fix");
+}
+
+#[test]
+fn a_running_card_that_the_user_merges_by_hand_is_done() {
+    let fx = Fixture::new().script("review() { pause review; }");
+    fx.lite("Card");
+    let run = fx.start("run");
+    fx.reached("review");
+    fx.sh("git merge -q prd/1-card");
+    fx.release("review");
+    run.wait().exits(0);
+    assert_eq!((fx.statuses().as_str(), fx.merges().len()), ("done", 0));
+}
+
+#[test]
+fn a_hooks_daemon_does_not_hold_up_a_landing() {
+    let fx = held("");
+    fx.executable(
+        ".git/hooks/post-merge",
+        "until [ ! -e $ROOT/script ] || [ -e $ROOT/go-daemon ]; do sleep 0.05; done &",
+    );
+    fx.start("merge 1").wait().exits(0);
+    fx.release("daemon");
+}

@@ -2,6 +2,7 @@
 
 mod agents;
 mod backlog;
+mod board;
 mod chat;
 mod conflicts;
 mod crashes;

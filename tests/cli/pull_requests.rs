@@ -4,9 +4,9 @@ use crate::fixture::{Fixture, has};
 
 /// It takes only the flags that `prd` uses, and prints what `gh` prints for them.
 const GH: &str = r#"case "$*" in
-  "pr list --head prd/1-card --state open --json url") if [ -e $ROOT/pr ]; then echo '[{"url":"https://example.com/o/r/pull/7"}]'; else echo '[]'; fi ;;
-  "pr create --base main --head prd/1-card --title=Card --body="*) echo "$*" >>$ROOT/pr; echo https://example.com/o/r/pull/7 ;;
-  "pr view https://example.com/o/r/pull/7 --json state,mergeCommit") cat $ROOT/view 2>/dev/null || echo '{"mergeCommit":null,"state":"OPEN"}' ;;
+  "pr list --head prd/1-card --base main --json url,isCrossRepository --repo ../remote.git") if [ -e $ROOT/pr ]; then echo '[{"url":"https://example.com/o/r/pull/7","isCrossRepository":false}]'; else echo '[{"url":"fork","isCrossRepository":true}]'; fi ;;
+  "pr create --base main --head prd/1-card --title=Card --body="*" --repo ../remote.git") echo "$*" >>$ROOT/pr; echo https://example.com/o/r/pull/7 ;;
+  "pr view https://example.com/o/r/pull/7 --json state,mergeCommit --repo ../remote.git") cat $ROOT/view 2>/dev/null || echo '{"mergeCommit":null,"state":"OPEN"}' ;;
   *) echo "unknown flags: $*" >&2; exit 1 ;;
 esac"#;
 

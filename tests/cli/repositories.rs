@@ -27,6 +27,28 @@ fn clones_of_every_kind() {
 }
 
 #[test]
+fn newer_formats_where_git_has_them() {
+    for format in ["--object-format=sha256", "--ref-format=reftable"] {
+        if Fixture::empty("repo").sh(&format!("git init -q {format} 2>/dev/null || echo unknown")).is_empty() {
+            lands_in(
+                "new",
+                &format!("git init -q {format} ../new; cp -R * ../new; cd ../new; git add -A; git commit -qm all"),
+                ":",
+            );
+        }
+    }
+}
+
+#[test]
+fn a_copy_of_a_repository_leaves_the_original_and_its_worktrees_alone() {
+    let mut fx = lands_in("repo", ":", ":");
+    let before = fx.sh("cp -R . ../copy; git for-each-ref; ls ../repo.prd/*");
+    fx.repo = fx.root.join("copy");
+    fx.sh("git status >/dev/null; prd add Next --lite --ready; prd run");
+    assert_eq!(fx.sh("cd ../repo; git for-each-ref; ls ../repo.prd/*"), before);
+}
+
+#[test]
 fn paths_of_every_kind() {
     lands_in(
         "my répo 项目",

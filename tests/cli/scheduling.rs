@@ -175,3 +175,25 @@ fn cards_with_one_title_and_one_plan_stay_apart() {
     assert!(a.lines().zip(b.lines()).all(|(a, b)| a != b), "{a}{b}");
     assert_eq!(fx.sh("git log -1 --format=%s prd/1-same"), "Configure");
 }
+
+#[test]
+fn a_failing_set_up_pays_no_agent_and_the_card_starts_once_it_is_mended() {
+    let fx = Fixture::with("test = ''\nsetup = 'test -e mended'");
+    fx.lite("Card");
+    fx.prd("run").exits(1).says("The set-up command");
+    assert_eq!(fx.calls(1), "");
+    fx.sh("touch mended; git add -A; git commit -qm mend");
+    fx.prd("run").exits(3).says("no test command");
+}
+
+#[test]
+fn a_function_that_a_plan_names_stands_for_its_lines() {
+    let fx = Fixture::new();
+    fx.write("code.py", &format!("def first():\n    pass\n{}def last():\n    pass\n", "\n".repeat(20)));
+    fx.sh("git add -A; git commit -qm code");
+    for place in [":first", ":last", "2"] {
+        fx.write("../plan.md", &format!("# Plan\n\n### Task 1: Edit\n\n**Files:**\n- Modify: `code.py:{place}`\n"));
+        fx.prd("add --plan ../plan.md --ready").exits(0);
+    }
+    assert_eq!(fx.statuses(), "ready ready conflict");
+}

@@ -77,7 +77,7 @@ fn worktrees_and_branches_that_prd_did_not_make_are_left_alone() {
 
 #[test]
 fn a_recycled_worktree_keeps_build_output_and_nothing_else() {
-    let fx = Fixture::with("setup = 'echo >>$ROOT/setups; touch ready'").script(
+    let fx = Fixture::with("setup = 'basename $PWD >>$ROOT/setups; touch ready'").script(
         "implement() { ls -A . build >\"$ROOT/seen-$PRD_CARD\"; mkdir -p build; touch build/$PRD_CARD.o notes.log; write; [ $PRD_CARD = 3 ] && echo {} >package-lock.json; }",
     );
     fx.sh("printf 'build/\\n*.log\\n' >.gitignore; git add -A; git commit -qm ignore");
@@ -87,7 +87,7 @@ fn a_recycled_worktree_keeps_build_output_and_nothing_else() {
     }
     let seen = fx.read("../seen-4");
     assert!(seen.contains("1.o") && seen.contains("ready") && !seen.contains("notes.log"), "{seen}");
-    assert_eq!(fx.read("../setups").len(), 2, "at first, and when the lock file changed");
+    assert_eq!(fx.read("../setups").matches('1').count(), 2, "at first, and when the lock file changed");
     assert!(!fx.exists("ready"));
 }
 
@@ -96,5 +96,30 @@ fn disk_use_follows_the_job_limit_and_not_the_number_of_cards() {
     let fx = Fixture::new().script("implement() { write; [ $((PRD_CARD % 3)) = 0 ] && exit 1; }");
     (0..12).for_each(|n| _ = fx.lite(if n % 2 == 0 { "Card --hold" } else { "Card" }));
     fx.prd("run --jobs 2").exits(3);
-    assert!(fx.sh("ls ../repo.prd").lines().count() <= 3);
+    assert!(fx.sh("ls ../repo.prd").lines().count() <= 4);
+}
+
+#[test]
+fn an_agents_edit_to_a_file_that_set_up_made_is_its_work() {
+    let fx = Fixture::with("setup = '[ -e deps.lock ] || echo 1 >deps.lock'")
+        .script("implement() { sleep 0.05; echo 2 >>deps.lock; }");
+    fx.lite("Card");
+    fx.prd("run").exits(0);
+    assert_eq!(fx.read("deps.lock"), "1\n2\n");
+}
+
+#[test]
+fn what_a_person_saves_in_their_worktree_during_the_tests_is_kept() {
+    let fx = Fixture::with(
+        "test = '[ ! -e first ] || { touch $ROOT/at-test; until [ -e $ROOT/go-test ]; do sleep 0.02; done; }'",
+    );
+    fx.lite("Card --hold");
+    fx.prd("run").exits(3);
+    let path = fx.sh("touch \"$(prd open 1 --path)/first\"; prd open 1 --path; prd retry 1 >/dev/null");
+    let run = fx.start("run");
+    fx.reached("test");
+    fx.write(&format!("{path}/second"), "mine");
+    fx.release("test");
+    run.wait().exits(3);
+    assert_eq!(fx.saved(1, "second"), "mine");
 }

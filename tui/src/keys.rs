@@ -63,10 +63,12 @@ impl Command {
             return matches!(self, Command::Add | Command::Help | Command::Quit);
         };
         match self {
-            Command::Approve => *status == Status::Idea || *need == Some(Need::PlanApproval),
+            Command::Approve => *status == Status::Idea || matches!(need, Some(Need::PlanApproval | Need::Ruling)),
             Command::Answer => matches!(status, Status::Blocked | Status::Review),
             Command::Merge => *status == Status::Review,
-            Command::Retry | Command::Open => *status == Status::Blocked && *need == Some(Need::Decision),
+            Command::Retry | Command::Open => {
+                *status == Status::Blocked && matches!(need, Some(Need::Decision | Need::Ruling))
+            }
             Command::Stop => matches!(status, Status::Running | Status::Landing),
             Command::Edit => matches!(status, Status::Idea | Status::Ready | Status::Waiting | Status::Conflict),
             Command::Refine => *status == Status::Idea,

@@ -38,11 +38,20 @@ pub fn check_confinement() -> Result<(), String> {
 
 /// The command that runs `program` confined, and any temporary folder that must outlive it.
 pub(crate) fn confine(place: &Place, program: &str) -> Result<(Command, Option<TempDir>), Failure> {
-    let Access { mut writable, kept } = Access::ordinary(place);
+    let Access { mut writable, mut kept } = Access::ordinary(place);
     let scratch = MACOS.then(|| sandbox::scratch(place)).transpose()?;
     let temporary = scratch.as_ref().map_or(Path::new("/tmp"), TempDir::path);
     let mut words = if MACOS {
-        writable.push(temporary.to_owned());
+        // Apple's tools prefer the system's temporary folders to TMPDIR. The checkout may lie in one.
+        writable.extend([temporary, &real(&env::temp_dir()), Path::new("/private/tmp")].map(Path::to_owned));
+        kept.extend(
+            place
+                .sandbox
+                .git_dir
+                .parent()
+                .filter(|checkout| !place.sandbox.commits && !place.dir.starts_with(checkout))
+                .map(real),
+        );
         seatbelt(&writable, &kept, &sandbox::logins(place))
     } else {
         bubblewrap(place, &writable, &kept)

@@ -165,7 +165,14 @@ pub fn board(client: &Client) -> Result<u8> {
 pub fn on_signals(run: Handle, away: Arc<AtomicBool>) -> Result<()> {
     let mut signals = Signals::new([SIGINT, SIGTERM, SIGHUP])?;
     std::thread::spawn(move || {
-        signals.forever().filter(|signal| *signal != SIGINT || !away.load(Relaxed)).for_each(|_| run.interrupt())
+        signals
+            .forever()
+            .filter(|signal| *signal != SIGINT || !away.load(Relaxed))
+            .take(2)
+            .for_each(|_| run.interrupt());
+        // The agents are killed by now. Whatever else holds the run up, such as a hook, the next run settles.
+        std::thread::sleep(Duration::from_secs(3));
+        std::process::exit(1)
     });
     Ok(())
 }

@@ -2,16 +2,22 @@
 
 use std::ffi::OsStr;
 use std::fs::File;
-use std::io::{Seek, Write};
+use std::io::{self, Read, Seek, Write};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, Output, Stdio};
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
+use rustix::process::{Pid, Signal, kill_process_group};
+
+use crate::settings::COMMIT_HOOKS;
 use crate::{Error, Repo, Result};
 
+const TIME_LIMIT: Duration = Duration::from_secs(600);
+
 /// Variables that would point git at another repository or index.
-const REDIRECTS: [&str; 7] = [
+pub(crate) const REDIRECTS: [&str; 7] = [
     "GIT_DIR",
     "GIT_WORK_TREE",
     "GIT_INDEX_FILE",
@@ -26,6 +32,7 @@ pub(crate) struct Git<'a> {
     command: Command,
     name: String,
     input: Option<Vec<u8>>,
+    foreign: bool,
 }
 
 impl<'a> Git<'a> {
@@ -36,13 +43,21 @@ impl<'a> Git<'a> {
         command.current_dir(dir).env("LC_ALL", "C").env("GIT_TERMINAL_PROMPT", "0").env("GIT_OPTIONAL_LOCKS", "0");
         // In a group of its own, Ctrl-C cannot cut it off halfway.
         command.process_group(0);
-        let git = Git { repo, command, name: String::new(), input: None };
+        let git = Git { repo, command, name: String::new(), input: None, foreign: false };
         git.set("maintenance.auto=false").set("submodule.recurse=false").set("core.quotePath=false")
     }
 
     /// A command of `prd`'s own housekeeping, which no hook should see.
     pub fn new(repo: &'a Repo, dir: &Path) -> Self {
-        Git::with_hooks(repo, dir).set("core.hooksPath=/dev/null")
+        let events = COMMIT_HOOKS.iter().chain(&["post-checkout", "post-merge", "post-rewrite", "pre-merge-commit"]);
+        events.fold(Git::with_hooks(repo, dir).set("core.hooksPath=/dev/null"), |git, event| {
+            git.set(&format!("hook.{event}.enabled=false"))
+        })
+    }
+
+    /// It waits for a hook or a server, so it gets a time limit.
+    pub fn foreign(self) -> Self {
+        Git { foreign: true, ..self }
     }
 
     /// Overrides a setting. Call it before [`Git::args`].
@@ -84,7 +99,8 @@ impl<'a> Git<'a> {
                 _ => Stdio::null(),
             },
         };
-        let output = self.command.stdin(stdin).output();
+        self.command.stdin(stdin);
+        let output = if self.foreign { finish(&mut self.command) } else { self.command.output() };
         self.command.stdin(Stdio::null());
         output.map_err(|error| match error.kind() {
             std::io::ErrorKind::NotFound if self.command.get_current_dir().is_some_and(Path::exists) => {
@@ -124,4 +140,22 @@ impl<'a> Git<'a> {
     pub fn fields(self) -> Result<Vec<String>> {
         Ok(String::from_utf8_lossy(&self.bytes()?).split_terminator('\0').map(str::to_owned).collect())
     }
+}
+
+/// Like [`Command::output`], under the time limit. Output goes to files, which a hook's daemon cannot hold open on us.
+pub(crate) fn finish(command: &mut Command) -> io::Result<Output> {
+    let (out, err) = (tempfile::tempfile()?, tempfile::tempfile()?);
+    let mut child = command.process_group(0).stdout(out.try_clone()?).stderr(err.try_clone()?).spawn()?;
+    let (group, (ended, has_ended)) = (Pid::from_child(&child), mpsc::channel::<()>());
+    std::thread::spawn(move || {
+        (has_ended.recv_timeout(TIME_LIMIT) == Err(RecvTimeoutError::Timeout))
+            .then(|| kill_process_group(group, Signal::TERM))
+    });
+    let status = child.wait()?;
+    drop(ended);
+    let read = |mut file: File| {
+        let mut bytes = Vec::new();
+        file.rewind().and_then(|()| file.take(1 << 20).read_to_end(&mut bytes)).map(|_| bytes)
+    };
+    Ok(Output { status, stdout: read(out)?, stderr: read(err)? })
 }

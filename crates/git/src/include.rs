@@ -52,7 +52,6 @@ impl Worktree {
             return Ok(());
         }
         self.remove(self.marker.included.iter())?;
-        self.marker.local.extend(paths.iter().cloned());
         self.marker.included = paths;
         self.write_marker()?;
         for path in &self.marker.included {
@@ -102,10 +101,11 @@ impl Worktree {
         }
         self.marker.setup.clear();
         self.write_marker()?;
-        let before = self.untracked()?;
+        let before: std::collections::HashSet<String> = self.untracked()?.into_iter().collect();
         let passed = run(self)?;
-        let made = self.untracked()?.into_iter().filter(|path| !before.contains(path));
-        self.marker.local.extend(made);
+        let made =
+            self.untracked()?.into_iter().filter(|path| !before.contains(path) || self.marker.made.contains_key(path));
+        self.marker.made = made.map(|path| (path.clone(), self.stamp(&path))).collect();
         self.marker.setup = if passed { key } else { String::new() };
         self.write_marker()?;
         Ok(passed)

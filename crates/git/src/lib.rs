@@ -10,8 +10,11 @@ mod include;
 mod merge;
 mod objects;
 mod pool;
+mod remote;
 mod repo;
 mod report;
+mod settings;
+mod status;
 mod target;
 mod worktree;
 

@@ -51,6 +51,12 @@ impl Repo {
         merge.clean.then(|| git.text()).transpose()
     }
 
+    /// What `head` changed since `base`, as one commit on `onto`, if that merges cleanly.
+    pub fn transplant(&self, base: &str, head: &str, onto: &str, message: &str) -> Result<Option<String>> {
+        let merge = self.merge(head, &self.scratch_commit(&self.tree_of(onto)?, base)?)?;
+        merge.clean.then(|| self.commit_tree(&merge.tree, &[onto], message)).transpose()
+    }
+
     /// `base` with only these paths as they are in `head`.
     pub fn graft(&self, base: &str, head: &str, paths: &[String]) -> Result<String> {
         let library = self.library()?;

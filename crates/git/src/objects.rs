@@ -109,6 +109,10 @@ impl Repo {
         Ok(text_at(&self.library()?, revision, path))
     }
 
+    pub fn parents(&self, commit: &str) -> Result<Vec<String>> {
+        Ok(self.library()?.revparse_single(commit)?.peel_to_commit()?.parent_ids().map(|id| id.to_string()).collect())
+    }
+
     pub fn tree_of(&self, revision: &str) -> Result<String> {
         Ok(tree(&self.library()?, revision)?.id().to_string())
     }
@@ -166,6 +170,6 @@ impl Repo {
     pub fn files_naming(&self, names: &[&str]) -> Vec<String> {
         let patterns = names.iter().flat_map(|name| ["-e", name]);
         // git grep fails when nothing matches.
-        self.git().args(["grep", "-lIwFz"]).args(patterns).fields().unwrap_or_default()
+        self.git().args(["grep", "--no-color", "-lIwFz"]).args(patterns).fields().unwrap_or_default()
     }
 }

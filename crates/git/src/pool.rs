@@ -2,6 +2,7 @@
 //!
 //! Each has a marker in the state directory, written before the worktree is made. No other worktree is ever touched.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
@@ -15,6 +16,8 @@ use crate::{Repo, Result, Worktree};
 pub enum Owner {
     #[default]
     Nobody,
+    /// It is only for testing merges, so no agent has left an ignored file in it.
+    Tests,
     Card(CardId),
     /// A person has opened it, so it stays with its card and is never recycled.
     Person(CardId),
@@ -23,7 +26,7 @@ pub enum Owner {
 impl Owner {
     pub fn card(self) -> Option<CardId> {
         match self {
-            Owner::Nobody => None,
+            Owner::Nobody | Owner::Tests => None,
             Owner::Card(id) | Owner::Person(id) => Some(id),
         }
     }
@@ -40,8 +43,10 @@ pub(crate) struct Marker {
     pub owner: Owner,
     /// Files copied in by `.worktreeinclude`.
     pub included: Vec<String>,
-    /// Those, and the files that set-up made. They are no card's work.
-    pub local: std::collections::BTreeSet<String>,
+    /// The files that set-up made, each with its stamp.
+    pub made: BTreeMap<String, i64>,
+    /// The ignored files and folders that the tests made.
+    pub built: BTreeSet<String>,
     /// What set-up last ran on.
     pub setup: String,
 }
@@ -52,7 +57,9 @@ impl Repo {
     }
 
     fn marker(&self, number: usize) -> Option<Marker> {
-        serde_json::from_slice(&fs::read(self.marker_file(number)).ok()?).ok()
+        let marker: Marker = serde_json::from_slice(&fs::read(self.marker_file(number)).ok()?).ok()?;
+        // A copy of the repository has the original's markers.
+        (marker.admin.starts_with(&self.common) || marker.admin == Path::new("")).then_some(marker)
     }
 
     fn markers(&self) -> Vec<Marker> {
@@ -91,6 +98,7 @@ impl Repo {
                 return Ok((own, true));
             }
         }
+        let free = if owner == Owner::Tests { owner } else { Owner::Nobody };
         for number in 1.. {
             let lock = self.lock_file(number)?;
             if lock.try_lock().is_err() {
@@ -98,7 +106,7 @@ impl Repo {
             }
             let mut worktree = Worktree { repo: self.clone(), marker: Marker::default(), lock: Some(lock) };
             match self.marker(number) {
-                Some(marker) if marker.is_complete() && marker.owner != Owner::Nobody => continue,
+                Some(marker) if marker.is_complete() && marker.owner != free => continue,
                 Some(marker) if marker.is_complete() => worktree.marker = marker,
                 marker if !worktree.create(number, marker.as_ref())? => continue,
                 _ => {}
@@ -143,6 +151,19 @@ impl Marker {
 impl Worktree {
     pub fn owner(&self) -> Owner {
         self.marker.owner
+    }
+
+    /// Notes what a run of the tests has made.
+    pub fn note_built(&mut self, made: impl Iterator<Item = String>) -> Result<()> {
+        let known = self.marker.built.len();
+        self.marker.built.extend(made);
+        if self.marker.built.len() > known { self.write_marker() } else { Ok(()) }
+    }
+
+    /// Whether the tests are known to make all of these themselves, in any worktree.
+    pub fn is_build_output(&self, ignored: &[String]) -> bool {
+        let markers = if ignored.is_empty() { Vec::new() } else { self.repo.markers() };
+        ignored.iter().all(|name| markers.iter().any(|marker| marker.built.contains(name)))
     }
 
     pub(crate) fn write_marker(&self) -> Result<()> {

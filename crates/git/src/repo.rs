@@ -3,9 +3,11 @@
 use std::fs::{self, DirBuilder, File};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use crate::command::Git;
+use crate::settings::Settings;
 use crate::{Error, Result, unusable};
 
 const OLDEST_GIT: [u32; 2] = [2, 39];
@@ -18,6 +20,7 @@ pub struct Repo {
     pub checkout: PathBuf,
     /// The root of the worktree that the command was run in.
     pub here: PathBuf,
+    pub(crate) settings: Arc<OnceLock<Settings>>,
 }
 
 impl Repo {
@@ -30,7 +33,8 @@ impl Repo {
             _ => error.into(),
         })?;
         let here = found.workdir().unwrap_or(found.path()).canonicalize()?;
-        let mut repo = Repo { common: found.commondir().canonicalize()?, checkout: here.clone(), here };
+        let mut repo =
+            Repo { common: found.commondir().canonicalize()?, checkout: here.clone(), here, settings: Arc::default() };
         if found.is_worktree() {
             repo.checkout = repo.made_from(&repo.here).unwrap_or(repo.checkout.clone());
         }
@@ -167,22 +171,6 @@ impl Repo {
         Ok(found)
     }
 
-    /// The folder of the hooks that apply in the user's checkout.
-    pub fn hooks_dir(&self) -> Result<PathBuf> {
-        let configured = git2::Repository::open(&self.checkout)?.config()?.get_path("core.hooksPath");
-        Ok(configured.map_or(self.common.join("hooks"), |path| self.checkout.join(path)))
-    }
-
-    pub fn has_commit_hooks(&self) -> Result<bool> {
-        let (dir, hooks) = (self.hooks_dir()?, ["pre-commit", "prepare-commit-msg", "commit-msg", "post-commit"]);
-        Ok(hooks.iter().chain(&["reference-transaction", "post-index-change"]).any(|hook| dir.join(hook).exists()))
-    }
-
-    pub fn signs_commits(&self) -> bool {
-        let setting = || git2::Repository::open(&self.checkout)?.config()?.get_bool("commit.gpgSign");
-        setting().unwrap_or(false)
-    }
-
     /// Waits a while for the git commands of a killed run to end, then clears the locks left on `prd`'s own refs.
     pub fn wait_for_git(&self) -> Result<()> {
         let file = File::create(self.state_folder("")?.join("git.lock"))?;
@@ -196,18 +184,5 @@ impl Repo {
         let mut locks = refs.map(|entry| entry.path()).filter(|path| path.extension().is_some_and(|e| e == "lock"));
         locks.try_for_each(fs::remove_file)?;
         file.unlock().map_err(Error::from)
-    }
-
-    /// Pushes a card's branch, with the user's hooks.
-    pub fn push(&self, remote: &str, commit: &str, branch: &str) -> Result<()> {
-        let spec = format!("{commit}:refs/heads/{branch}");
-        Git::with_hooks(self, &self.checkout).args(["push", "--quiet", "--no-follow-tags", "--", remote, &spec]).run()
-    }
-
-    /// Fetches a branch, and returns its tip at the remote.
-    pub fn fetch(&self, remote: &str, branch: &str) -> Result<String> {
-        let (name, flags) = ("refs/prd/fetched", ["fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--"]);
-        self.git().args(flags).args([remote, &format!("+refs/heads/{branch}:{name}")]).run()?;
-        self.git().args(["rev-parse", name]).text()
     }
 }

@@ -1,10 +1,14 @@
 //! Moves the target branch without disturbing the user, who may have it checked out.
 
 use std::collections::HashSet;
+use std::fs;
 use std::path::PathBuf;
 
+use git2::RepositoryState;
+use prd_backlog::text::some;
+
 use crate::command::Git;
-use crate::worktree::status;
+use crate::status::status;
 use crate::{Changed, Error, Repo, Result};
 
 #[derive(Debug, PartialEq)]
@@ -45,37 +49,58 @@ impl Repo {
                 .args(["fetch", "--quiet", "--no-write-fetch-head", "--no-recurse-submodules", "--no-tags", "."])
                 .args([format!("{to}:refs/heads/{branch}")]),
         };
-        let result = git.env("GIT_REFLOG_ACTION", "prd land").run();
+        let result = git.foreign().env("GIT_REFLOG_ACTION", "prd land").run();
         Ok(match (self.tip(branch)?, result) {
             (tip, _) if self.contains(&tip, to) => Advance::Moved,
             (tip, _) if tip != from => Advance::BaseMoved,
-            (_, Err(Error::Command { message, .. })) if message.contains("refusing to fetch") => {
-                Advance::Refused(format!("{branch} is being rebased or bisected"))
-            }
             (_, Err(Error::Command { message, .. })) => Advance::Refused(message),
             (_, result) => result.map(|()| Advance::Refused(format!("the checkout left {branch} just then")))?,
         })
     }
 
-    /// The user's edited, staged, untracked or ignored files that `changes` would overwrite. It only reads.
-    pub fn in_the_way(&self, branch: &str, changes: &[Changed]) -> Result<Vec<String>> {
-        let Some(root) = self.checkout_of(branch)? else { return Ok(Vec::new()) };
+    /// What of the user's keeps `changes` from landing on `branch`, in words. It only reads.
+    pub fn in_the_way(&self, branch: &str, changes: &[Changed]) -> Result<Option<String>> {
+        let linked =
+            fs::read_dir(self.common.join("worktrees")).into_iter().flatten().flatten().map(|entry| entry.path());
+        let names = ["rebase-merge/head-name", "rebase-apply/head-name", "BISECT_START"];
+        let mut states =
+            linked.chain([self.common.clone()]).flat_map(|dir| names.map(|name| fs::read_to_string(dir.join(name))));
+        if states.any(|name| name.is_ok_and(|name| name.trim().trim_start_matches("refs/heads/") == branch)) {
+            return Ok(Some(format!("{branch} is being rebased or bisected")));
+        }
+        let Some(root) = self.checkout_of(branch)? else { return Ok(None) };
+        let checkout = git2::Repository::open(&root)?;
+        if matches!(
+            checkout.state(),
+            RepositoryState::Merge | RepositoryState::CherryPick | RepositoryState::CherryPickSequence
+        ) {
+            return Ok(Some(format!("you are in the middle of a merge or cherry-pick on {branch}")));
+        } else if checkout.path().join("index.lock").exists() {
+            return Ok(Some(format!("another git command holds {}", checkout.path().join("index.lock").display())));
+        }
         let edited: HashSet<String> = status(Git::new(self, &root), "no")?.iter().map(|entry| entry.name()).collect();
         let taken = |change: &Changed| {
             change.is_added() && root.join(&change.path).symlink_metadata().is_ok_and(|m| !m.is_dir())
         };
-        let blocked = changes.iter().filter(|change| edited.contains(&change.path) || taken(change));
-        Ok(blocked.map(|change| change.path.clone()).collect())
+        let paths = some(
+            changes.iter().filter(|change| edited.contains(&change.path) || taken(change)).map(|change| &change.path),
+            5,
+        );
+        Ok((!paths.is_empty()).then(|| format!("your uncommitted {paths} is in the way; commit, stash or move it")))
     }
 
-    /// Whether a move of `branch` since it stood at `from` was made under `GIT_REFLOG_ACTION=action`, or by
-    /// plumbing, which people do not use to commit.
-    pub fn moved_by(&self, branch: &str, from: &str, action: &str) -> Result<bool> {
+    /// Whether a move of `branch` since it stood at `from` was made under `GIT_REFLOG_ACTION=action`, or in a way
+    /// that ignores that variable and that people do not use to commit. None where there is no reflog to tell.
+    pub fn moved_by(&self, branch: &str, from: &str, action: &str) -> Result<Option<bool>> {
         let library = self.library()?;
         let log = library.reflog(&format!("refs/heads/{branch}"))?;
-        Ok(log.iter().take_while(|entry| entry.id_new().to_string() != from).any(|entry| {
+        let suspect = |entry: git2::ReflogEntry| {
             let message = entry.message().ok().flatten().unwrap_or_default();
-            message.is_empty() || message.starts_with(action)
-        }))
+            let rewound = || !self.contains(&entry.id_new().to_string(), &entry.id_old().to_string());
+            message.is_empty()
+                || message.starts_with(action)
+                || ((message == "push" || message.starts_with("branch:")) && rewound())
+        };
+        Ok((!log.is_empty()).then(|| log.iter().take_while(|entry| entry.id_new().to_string() != from).any(suspect)))
     }
 }

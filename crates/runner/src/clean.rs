@@ -6,7 +6,7 @@ use prd_git::{Repo, Worktree};
 use crate::{Client, Request, Result, Select};
 
 pub enum Leftover {
-    Worktree(Worktree),
+    Worktree(Box<Worktree>),
     /// A landed card's branch, with the commit that holds all of it.
     Branch(String, String),
 }
@@ -33,7 +33,7 @@ pub fn leftovers(client: &Client) -> Result<(Vec<Leftover>, Vec<String>)> {
                 kept.push(format!("{} belongs to card {}, which is open", worktree.path().display(), card.id))
             }
             (_, Some(nested)) => kept.push(format!("{} has unsaved work in {nested}", worktree.path().display())),
-            _ => leftovers.push(Leftover::Worktree(worktree)),
+            _ => leftovers.push(Leftover::Worktree(Box::new(worktree))),
         }
     }
     for Record { card, work, .. } in records {

@@ -111,8 +111,17 @@ impl<'a> Scheduler<'a> {
         }
         order::sort(self, &ranks, &mut turns);
         // A guess never holds a card up, but lets the others of its standing go first.
-        let guessed = |card: usize| self.analysis.nodes[card].card.footprint.predicted.iter();
-        turns.sort_by_cached_key(|&card| (standing(ranks[card]), guessed(card).any(|path| claims.holds_file(path))));
+        let may_meet = |card: usize| {
+            let node = &self.analysis.nodes[card];
+            let companions = node
+                .files
+                .iter()
+                .filter_map(|file| self.history.files.get(file.as_str()))
+                .flat_map(|file| &file.companions);
+            let unnamed = companions.filter(|path| node.files.iter().all(|file| !file.covers(path)));
+            node.card.footprint.predicted.iter().chain(unnamed).any(|path| claims.holds_file(path))
+        };
+        turns.sort_by_cached_key(|&card| (standing(ranks[card]), may_meet(card)));
 
         let mut reserving: Vec<usize> = Vec::new();
         for card in turns {

@@ -32,7 +32,7 @@ impl Job<'_> {
                 Ok(Err(Unusable::Stopped(ending))) => return Err(ending),
                 Ok(Err(Unusable::Malformed(fault))) => format!("gave no usable reply: {fault}"),
                 Err(Failure::Failed(fault)) => format!("failed: {fault}"),
-                Err(Failure::Budget) if self.allowance <= self.card_allowance() => return Err(Ending::Cancelled),
+                Err(Failure::Budget) if self.allowance <= self.card_allowance() => return Err(Ending::OverBudget),
                 Err(failure) => return Err(failure.into()),
             };
             tries += 1;
@@ -63,7 +63,7 @@ impl Job<'_> {
         } else if time_left.is_zero() {
             return Err(Ending::blocked(format!("it has used its {} of agent time", duration(worked))));
         } else if self.allowance <= 0.0 {
-            return Err(Ending::Cancelled);
+            return Err(Ending::OverBudget);
         }
         let stage = self.work.stage.as_ref().filter(|_| role != Role::Plan);
         let read_only = matches!(role, Role::Plan | Role::Review);
@@ -164,7 +164,11 @@ impl Job<'_> {
         }
         let head = worktree.head()?;
         let holds_own = repo.contains(&now, &head) && !repo.contains(before, &head);
-        if now.is_empty() || holds_own || repo.moved_by(&target, before, &self.reflog_action())? {
+        let blamed = now.is_empty()
+            || repo
+                .moved_by(&target, before, &self.reflog_action())?
+                .unwrap_or(holds_own || !repo.contains(&now, before));
+        if blamed {
             self.work.moved_target = true;
             let saved = repo.save(self.card.id, before)?;
             let (id, to) = (self.card.id, if now.is_empty() { "nothing" } else { short(&now) });

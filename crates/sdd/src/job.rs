@@ -7,7 +7,7 @@ use prd_git::{Repo, Worktree};
 
 use crate::config::Engine;
 use crate::plan::{self, Plan};
-use crate::{Site, Tested, current_work, reply};
+use crate::{Site, Tested, current_work, planned_footprint, reply};
 
 /// Why a job ended.
 #[derive(Clone, Debug, PartialEq)]
@@ -21,6 +21,8 @@ pub enum Ending {
         reason: String,
     },
     Cancelled,
+    /// The run has no more money for it.
+    OverBudget,
     /// No agent was paid, because this commit of the target fails.
     TargetFails {
         tip: String,
@@ -62,7 +64,7 @@ impl From<Failure> for Ending {
 
 /// The run, as a job sees it.
 pub trait Host: Sync {
-    /// Returns once the record is durable, with the dollars that the run may still spend.
+    /// Returns once the record is durable, with the dollars of the run's budget that this job may spend.
     fn save(&self, work: &Work, step: String, event: Option<String>) -> Result<f64, Ending>;
     /// Like [`Host::save`], for a record that has gained its plan.
     fn planned(&self, work: &Work, footprint: Footprint) -> Result<(), Ending>;
@@ -87,27 +89,8 @@ pub struct Job<'a> {
     /// When the run began, and which of its jobs this is.
     pub run: u64,
     pub number: usize,
-    /// The dollars that the run may still spend.
+    /// The dollars of the run's budget that this job may spend.
     pub allowance: f64,
-}
-
-/// The files that a plan names, with the lines where it gives them as `path:10-20`.
-pub fn planned_footprint(repo: &Repo, text: &str, tracked: &[String]) -> Footprint {
-    let planned = plan::parse(text, tracked, &repo.checkout).files;
-    let mut planned_lines = Lines::new();
-    for (path, ranges) in text.split(['`', ' ', '\n']).filter_map(|word| word.rsplit_once(':')) {
-        let range = |range: &str| {
-            let (start, end) = range.split_once('-').unwrap_or((range, range));
-            Some((start.parse().ok()?, end.parse().ok()?))
-        };
-        if let (Ok(_), Some(ranges)) = (
-            planned.binary_search_by(|p| p.as_str().cmp(path)),
-            ranges.split(',').map(range).collect::<Option<Vec<_>>>(),
-        ) {
-            planned_lines.entry(path.to_owned()).or_default().extend(ranges);
-        }
-    }
-    Footprint { planned, planned_lines, ..Footprint::default() }
 }
 
 impl Job<'_> {
@@ -253,7 +236,10 @@ impl Job<'_> {
     /// Merges the target into the branch. False if that conflicts.
     pub(crate) fn take_in(&mut self, worktree: &Worktree, tip: &str) -> Result<bool, Ending> {
         let head = worktree.head()?;
-        if self.repo().contains(&head, tip) {
+        // A target that was rewritten is left for landing to deal with.
+        if self.repo().contains(&head, tip)
+            || self.work.base.as_ref().is_some_and(|base| !self.repo().contains(tip, base))
+        {
             return Ok(true);
         }
         let merge = self.repo().merge(&head, tip)?;

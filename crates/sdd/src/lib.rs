@@ -2,6 +2,7 @@
 
 mod call;
 pub mod config;
+mod footprint;
 mod gates;
 mod job;
 mod ledger;
@@ -12,10 +13,13 @@ mod repair;
 mod reply;
 mod site;
 mod stage;
+mod testing;
 mod workplace;
 
 pub use config::Config;
-pub use job::{Ending, Host, Job, planned_footprint};
+pub use footprint::planned_footprint;
+pub use job::{Ending, Host, Job};
 pub use reply::last_object;
-pub use site::{Site, Tested, log_file, marker};
+pub use site::{Site, log_file, marker};
+pub use testing::Tested;
 pub use workplace::{current_work, open_worktree, save_worktree};

@@ -4,7 +4,7 @@ use prd_backlog::text::some;
 use prd_backlog::{Finding, Phase, Unit, Verdict};
 use prd_git::{Worktree, dropped_work};
 
-use crate::{Ending, Job};
+use crate::{Ending, Job, Tested};
 
 impl Job<'_> {
     /// Merges the target as it is now, which may be newer than the one that asked for the repair.
@@ -18,9 +18,21 @@ impl Job<'_> {
             (stage.unit, stage.findings) = (Unit::Resolve(tip.clone()), Vec::new());
             worktree.start_merge(&tip)?;
         } else if resolving {
-            self.work.stage = None;
+            return self.end_repair(worktree);
         }
         Ok(None)
+    }
+
+    /// Whether the merge that was to be fixed passes after all, as when the fault lay outside the repository.
+    pub(crate) fn is_needless_fix(&self, worktree: &Worktree) -> Result<bool, Ending> {
+        let untouched = matches!(self.stage().unit, Unit::Fix(_)) && self.stage().base == worktree.snapshot()?;
+        Ok(untouched && !matches!(self.site.test_commit(&self.stage().base, self.cancel)?, Tested::Failed(_)))
+    }
+
+    /// The branch has gained only a clean merge of the target, which needs no review.
+    pub(crate) fn end_repair(&mut self, worktree: &Worktree) -> Result<Option<String>, Ending> {
+        (self.work.stage, self.work.reviewed) = (None, self.work.reviewed.as_ref().and(Some(worktree.head()?)));
+        Ok(Some("needs no repair after all".into()))
     }
 
     /// Judges a resolution before it is committed. Findings send it back to the resolver, who finds the markers again.

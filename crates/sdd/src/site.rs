@@ -1,16 +1,15 @@
-//! What every job of a run shares: the repository, the configuration, the agent, and the running of tests.
+//! What every job of a run shares: the repository, the configuration, and where and how commands run.
 
-use std::collections::HashMap;
 use std::fs::File;
 use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
-use std::sync::{Arc, Condvar, Mutex, PoisonError};
 
 use prd_agent::{Agent, Cancel, Failure, Place, Ran, Sandbox, Shell};
 use prd_backlog::CardId;
 use prd_git::{Repo, Worktree, fingerprint};
 
+use crate::testing::Tests;
 use crate::{Config, Ending};
 
 /// Each worktree gets this many ports, counted up from `PRD_PORT`. They stay below the ephemeral range.
@@ -23,18 +22,7 @@ pub struct Site {
     pub confined: bool,
     /// Marks this process's children. A run ends those of its predecessors, and nobody else's.
     marker: String,
-    testing: Mutex<usize>,
-    test_ended: Condvar,
-    /// Each tree's failure, behind a lock that makes others wait for a test that is under way.
-    verdicts: Mutex<HashMap<String, Arc<Mutex<Option<String>>>>>,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Tested {
-    Passed,
-    /// It failed with this output, and then passed.
-    Flaked(String),
-    Failed(String),
+    pub(crate) tests: Tests,
 }
 
 /// What marks every process that `prd` starts in this repository.
@@ -54,15 +42,7 @@ impl Site {
         repo.state_folder("passed")?;
         let confined = config.sandbox.tests.unwrap_or(agent.is_some_and(Agent::sandboxed));
         let marker = format!("{}{purpose}/", marker(&repo));
-        Ok(Site {
-            repo,
-            config,
-            confined,
-            marker,
-            testing: Mutex::new(0),
-            test_ended: Condvar::new(),
-            verdicts: Mutex::default(),
-        })
+        Ok(Site { repo, config, confined, marker, tests: Tests::default() })
     }
 
     /// Ends whatever an earlier process with the same purpose left running.
@@ -110,92 +90,6 @@ impl Site {
         }
     }
 
-    /// Runs a test command once, when the limit on concurrent tests allows.
-    pub(crate) fn run_tests(&self, command: &str, place: &Place, cancel: &Cancel) -> Result<Ran, Ending> {
-        let limit = self.config.test_jobs.map_or(usize::MAX, |jobs| jobs.get());
-        let testing = || self.testing.lock().unwrap_or_else(PoisonError::into_inner);
-        *self.test_ended.wait_while(testing(), |count| *count >= limit).unwrap_or_else(PoisonError::into_inner) += 1;
-        let ran = self.shell(command, place, self.confined, cancel);
-        *testing() -= 1;
-        self.test_ended.notify_one();
-        ran
-    }
-
-    /// Brings in the included files and runs set-up if it is due. Returns the output of a set-up that failed.
-    pub(crate) fn prepare(
-        &self,
-        worktree: &mut Worktree,
-        card: Option<CardId>,
-        cancel: &Cancel,
-    ) -> Result<Option<String>, Ending> {
-        worktree.copy_included()?;
-        let Some(command) = &self.config.setup else { return Ok(None) };
-        let mut output = None;
-        let passed = worktree.set_up(command, &self.config.setup_inputs, |worktree| {
-            let ran = self.shell(command, &self.place(worktree, card), self.confined, cancel)?;
-            output = Some(format!("The set-up command `{command}` failed:\n{}", ran.tail));
-            Ok::<_, Ending>(ran.passed)
-        })?;
-        if output.is_some() {
-            worktree.discard()?;
-        }
-        Ok(output.filter(|_| !passed))
-    }
-
-    fn passed_file(&self, command: &str, commit: &str) -> Result<PathBuf, Ending> {
-        let key = format!("{} {command}\0{:?}", self.repo.tree_of(commit)?, self.config.setup);
-        Ok(self.repo.state_dir().join("passed").join(fingerprint(key.as_bytes())))
-    }
-
-    /// Tests the commit that `worktree` has checked out, and leaves it clean. A failure is run again once, and a
-    /// tree that has a verdict is not run at all.
-    pub(crate) fn test(
-        &self,
-        command: &str,
-        worktree: &mut Worktree,
-        card: Option<CardId>,
-        cancel: &Cancel,
-    ) -> Result<Tested, Ending> {
-        let passed = self.passed_file(command, &worktree.head()?)?;
-        let key = passed.display().to_string();
-        let verdict = Arc::clone(self.verdicts.lock().unwrap_or_else(PoisonError::into_inner).entry(key).or_default());
-        let mut failure = verdict.lock().unwrap_or_else(PoisonError::into_inner);
-        if passed.exists() {
-            return Ok(Tested::Passed);
-        }
-        if let Some(output) = &*failure {
-            return Ok(Tested::Failed(output.clone()));
-        }
-        if let Some(output) = self.prepare(worktree, card, cancel)? {
-            return Ok(Tested::Failed(output));
-        }
-        let place = self.place(worktree, card);
-        let run = || {
-            card.into_iter().for_each(|card| self.log(card, command));
-            let ran = self.run_tests(command, &place, cancel)?;
-            worktree.discard()?;
-            Ok::<_, Ending>(ran)
-        };
-        let first = run()?;
-        let output = format!("`{command}` failed:\n{}", first.tail);
-        if !first.passed && (first.code.is_none() || !run()?.passed) {
-            return Ok(Tested::Failed(failure.insert(output).clone()));
-        }
-        std::fs::write(passed, "").map_err(prd_git::Error::from)?;
-        Ok(if first.passed { Tested::Passed } else { Tested::Flaked(output) })
-    }
-
-    /// Tests a commit in a scratch worktree. Without a test command there is nothing to fail.
-    pub fn test_commit(&self, commit: &str, cancel: &Cancel) -> Result<Tested, Ending> {
-        let Some(command) = &self.config.test else { return Ok(Tested::Passed) };
-        if self.passed_file(command, commit)?.exists() {
-            return Ok(Tested::Passed);
-        }
-        let (mut worktree, _) = self.repo.take_worktree(prd_git::Owner::Nobody)?;
-        worktree.switch(None, commit)?;
-        self.test(command, &mut worktree, None, cancel)
-    }
-
     /// Runs the user's `notify` command in their checkout. Nothing depends on how it ends.
     pub fn notify(&self, card: Option<CardId>, message: &str) {
         let Some(command) = &self.config.notify else { return };
@@ -204,10 +98,5 @@ impl Site {
         let place = Place { dir, env: vec![("PRD_MESSAGE".into(), message)], marker, log, ..Place::default() };
         _ = Shell { command, limit: std::time::Duration::from_secs(30), confined: false }
             .run(&place, &Cancel::default());
-    }
-
-    /// Lets trees that failed be tested again, since a person may have mended what they depend on.
-    pub fn forget_failures(&self) {
-        self.verdicts.lock().unwrap_or_else(PoisonError::into_inner).clear();
     }
 }

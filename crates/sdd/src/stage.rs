@@ -1,7 +1,7 @@
 //! The loop that every piece of work goes through: write, commit, check, review, and back to write for a fix round.
 
 use prd_backlog::text::{headline, short, tail};
-use prd_backlog::{Finding, Gate, Phase, Role, Severity, Stage, TaskDone, Unit, Verdict};
+use prd_backlog::{Finding, Gate, Need, Phase, Role, Severity, Stage, TaskDone, Unit, Verdict};
 use prd_git::Worktree;
 
 use crate::reply::{self, Review};
@@ -32,6 +32,7 @@ impl Job<'_> {
     pub(crate) fn step(&mut self, worktree: &mut Worktree) -> Result<(), Ending> {
         let event = match self.stage().phase {
             _ if self.stage().base.is_empty() => self.begin_repair(worktree)?,
+            Phase::Write if self.is_needless_fix(worktree)? => self.end_repair(worktree)?,
             Phase::Write => self.write(worktree)?,
             Phase::Commit => self.commit_step(worktree)?,
             Phase::Check => match self.check(worktree)? {
@@ -78,9 +79,9 @@ impl Job<'_> {
         if worktree.stage(self.work.head.as_deref().unwrap_or_default())? {
             let mut place = self.site.place(worktree, Some(self.card.id));
             // Hooks often run the project's own scripts, which the card may have changed. The key is outside.
-            let confined = self.site.confined && self.repo().has_commit_hooks()?;
+            let confined = self.site.confined && self.repo().has_commit_hooks();
             (place.launcher, place.sandbox.commits) = (Vec::new(), true);
-            place.env.extend(worktree.commit_env(message, !confined)?);
+            place.env.extend(worktree.commit_env(message, !confined));
             let ran = self.site.shell(Worktree::COMMIT, &place, confined, self.cancel)?;
             if !ran.passed {
                 return Ok(Some(format!("git refused the commit, most likely through a hook:\n{}", ran.tail)));
@@ -89,7 +90,9 @@ impl Job<'_> {
             }
         }
         let head = worktree.head()?;
-        let base = self.repo().merge_base(&head, &self.repo().tip(self.target())?)?;
+        // The base only moves forward. If the target was rewound past it, landing leaves those commits out.
+        let met = self.repo().merge_base(&head, &self.repo().tip(self.target())?)?;
+        let base = self.work.base.clone().filter(|base| !self.repo().contains(&met, base)).unwrap_or(met);
         self.observe(&base, &head)?;
         (self.work.base, self.work.head) = (Some(base), Some(head));
         Ok(None)
@@ -104,9 +107,12 @@ impl Job<'_> {
             self.record("commit", Verdict::Failed, &rejected);
             return self.send_back(vec![Finding::important(rejected)]);
         }
-        if self.is_repair() && worktree.head()? == before {
+        if worktree.head()? == before && self.is_repair() {
             self.go_to(Phase::Write);
             return Err(Ending::blocked("the repair changed nothing"));
+        } else if worktree.head()? == before {
+            // The agent may have found that the fault lay outside the tree.
+            self.site.forget_failures();
         }
         Ok(self.go_to(Phase::Check))
     }
@@ -126,6 +132,11 @@ impl Job<'_> {
     }
 
     fn review(&mut self, worktree: &Worktree) -> Result<Option<String>, Ending> {
+        if self.stage().overruled {
+            let open: String = self.stage().open.iter().map(|finding| format!("\n{finding}")).collect();
+            self.record("review", Verdict::Warned, &format!("A person accepted the work, over these findings:{open}"));
+            return self.pass(worktree.head()?);
+        }
         let prompt = self.review_prompt(worktree)?;
         let Review { passed, findings } = self.ask(worktree, Role::Review, &prompt, reply::review)?;
         let concerns = self.stage().concerns.iter().map(|concern| format!("put before the reviewer: {concern}"));
@@ -139,8 +150,15 @@ impl Job<'_> {
         if !passed {
             let stage = self.stage_mut();
             (stage.seen, stage.open) = (Some(head), open.clone());
-            return self.send_back(open);
+            return self.send_back(open).map_err(|ending| match ending {
+                Ending::NeedsPerson { reason, .. } => Ending::NeedsPerson { need: Need::Ruling, reason },
+                other => other,
+            });
         }
+        self.pass(head)
+    }
+
+    fn pass(&mut self, head: String) -> Result<Option<String>, Ending> {
         let Stage { unit, base, round, summary, .. } = self.work.stage.take().unwrap_or_default();
         let last = match unit {
             Unit::Task(_) => {

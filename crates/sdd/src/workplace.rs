@@ -76,6 +76,14 @@ impl Job<'_> {
             self.put_aside(&worktree)?;
             self.save(None)?;
             worktree.discard()?;
+            // A crash kept a reviewer's commit from being undone.
+            let reviewing = self.work.stage.as_ref().is_some_and(|stage| stage.phase == Phase::Review);
+            if let (Some(head), true, Owner::Card(id)) = (&self.work.head, reviewing, worktree.owner())
+                && *head != worktree.head()?
+            {
+                self.repo().save(id, &worktree.head()?)?;
+                worktree.switch(self.work.branch.as_deref(), head)?;
+            }
         }
         let ending = self.enter(&mut worktree).and_then(|()| act(self, &mut worktree));
         let reviewed = ending == Ok(Ending::Reviewed);
@@ -101,7 +109,7 @@ impl Job<'_> {
             self.work.interrupted = saved;
         }
         if writing && matches!(worktree.owner(), Owner::Card(_)) {
-            self.work.head = Some(worktree.head()?);
+            self.work.left_at = Some(worktree.head()?);
         }
         self.work.ledger = ledger::read(worktree, self.card.id).unwrap_or_else(|| self.work.ledger.clone());
         Ok(())
@@ -110,41 +118,49 @@ impl Job<'_> {
     fn enter(&mut self, worktree: &mut Worktree) -> std::result::Result<(), Ending> {
         let (repo, id) = (&self.site.repo, self.card.id);
         let existing = self.work.branch.as_ref().and_then(|branch| repo.tip(branch).ok());
-        let tip = match existing.or(self.work.head.clone().filter(|head| repo.tree_of(head).is_ok())) {
+        if let Some(branch) = self.work.branch.as_ref().filter(|_| existing.is_some())
+            && let Some(other) = repo.checkout_of(branch)?.filter(|path| path != worktree.path())
+        {
+            return Err(Ending::blocked(format!("its branch {branch} is checked out in {}", other.display())));
+        }
+        // The record may come from another clone, whose commits are not here.
+        let last = existing.or(self.work.head.clone().filter(|head| repo.tree_of(head).is_ok()));
+        let untouched = self.work.stage.is_none() && self.work.tasks.is_empty() && self.work.interrupted.is_none();
+        let begun = last.filter(|tip| !(untouched && self.work.base.as_ref() == Some(tip)));
+        let branch = self.work.branch.clone().unwrap_or_else(|| repo.free_branch(id.0, &self.card.spec.title));
+        let tip = match begun.clone() {
             Some(tip) => tip,
             None => {
                 let tip = repo.tip(self.target())?;
                 worktree.switch(None, &tip)?;
                 self.check_target(worktree)?;
-                // The record may come from another clone, whose commits are not here.
                 (self.work.tasks, self.work.stage, self.work.reviewed) = (Vec::new(), None, None);
-                (self.work.base, self.work.head) = (Some(tip.clone()), Some(tip.clone()));
-                self.work.target = Some(self.target().to_owned());
-                self.work.branch = Some(repo.free_branch(id.0, &self.card.spec.title));
-                self.save(None)?;
+                (self.work.base, self.work.head, self.work.target) =
+                    (Some(tip.clone()), Some(tip.clone()), Some(self.target().to_owned()));
                 tip
             }
         };
-        let branch = self.work.branch.clone().unwrap_or_else(|| repo.free_branch(id.0, &self.card.spec.title));
-        if let Some(other) = repo.checkout_of(&branch)?.filter(|path| path != worktree.path()) {
-            return Err(Ending::blocked(format!("its branch {branch} is checked out in {}", other.display())));
+        // The name is recorded first, so that a crash cannot leave a branch which no card knows of.
+        if self.work.branch.replace(branch.clone()).is_none() {
+            self.save(None)?;
         }
         worktree.switch(Some(&branch), &tip)?;
-        self.work.branch = Some(branch);
-        if let Some(output) = self.site.prepare(worktree, Some(id), self.cancel)?
-            && self.work.base.as_ref() == Some(&tip)
-            && !self.card.spec.fixes_tests
+        if let Some(output) = self
+            .site
+            .prepare(worktree, Some(id), self.cancel)?
+            .filter(|_| begun.is_none() && !self.card.spec.fixes_tests)
         {
             return Err(Ending::TargetFails { tip, output });
         }
-        let edited = restore(repo, worktree, id, &self.work, &tip)?;
+        let edited = restore(&self.site.repo, worktree, id, &self.work, &tip)?;
         self.work.interrupted = None;
 
         // What a person did here meanwhile goes through the gates like any other work.
-        let by_hand = (edited && matches!(worktree.owner(), Owner::Person(_))) || self.work.head.as_ref() != Some(&tip);
+        let moved = self.work.left_at.take().or(self.work.head.clone()) != Some(tip.clone());
+        let by_hand = moved || (edited && matches!(worktree.owner(), Owner::Person(_)));
         match &mut self.work.stage {
             Some(stage) if by_hand && !stage.base.is_empty() && (stage.phase != Phase::Write || stage.round > 0) => {
-                stage.phase = Phase::Commit;
+                (stage.phase, stage.overruled) = (Phase::Commit, false);
             }
             None if by_hand => {
                 let base = self.work.head.clone().unwrap_or(tip);

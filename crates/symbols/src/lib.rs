@@ -49,3 +49,10 @@ pub fn definitions(path: &str, text: &str) -> Vec<String> {
     let all = Source::parse(path, text).into_iter().flat_map(|source| source.definitions);
     all.filter(|found| !found.scope.local).map(|found| found.name).filter(|name| seen.insert(name.clone())).collect()
 }
+
+/// The first and last line of each definition of `name` in a file.
+pub fn lines_of(path: &str, text: &str, name: &str) -> Vec<(u32, u32)> {
+    let named =
+        Source::parse(path, text).into_iter().flat_map(|source| source.definitions).filter(|found| found.name == name);
+    named.map(|found| (*found.lines.start() as u32, *found.lines.end() as u32)).collect()
+}

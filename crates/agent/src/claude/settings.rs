@@ -85,7 +85,8 @@ fn confinement(call: &Call, place: &Place) -> Value {
         "failIfUnavailable": true,
         "allowUnsandboxedCommands": false,
         "filesystem": {"allowWrite": texts(&writable), "denyWrite": texts(&kept)},
-        "network": {"allowedDomains": hosts, "allowLocalBinding": true},
+        // On macOS, Go needs this service to verify a certificate.
+        "network": {"allowedDomains": hosts, "allowLocalBinding": true, "allowMachLookup": ["com.apple.trustd.agent"]},
         "credentials": {"envVars": keys},
     })
 }

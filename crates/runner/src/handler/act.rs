@@ -1,7 +1,7 @@
 //! What each of a person's actions does to a card.
 
 use prd_backlog::text::{headline, short, some};
-use prd_backlog::{Card, CardId, Change, Landing, Need, Spec, State, Work, limits};
+use prd_backlog::{Card, CardId, Change, Landing, Need, Phase, Spec, State, Work, limits};
 
 use super::Handler;
 use crate::{Action, Error, Result};
@@ -21,6 +21,11 @@ impl Handler {
             (Action::Approve, State::Idea | State::Dropped) => self.moved(id, State::Approved, None, "approved"),
             (Action::Approve, State::Planning { approved: false }) => {
                 self.moved(id, State::Planning { approved: true }, None, "approved")
+            }
+            (Action::Approve, State::Blocked { need: Need::Ruling, .. }) => {
+                let mut work = self.backlog.work(id)?;
+                work.stage.iter_mut().for_each(|stage| (stage.phase, stage.overruled) = (Phase::Review, true));
+                self.moved(id, State::Approved, Some(work), "was accepted over the reviewer's findings")
             }
             (Action::Approve, State::Blocked { need: Need::PlanApproval, .. }) => {
                 let work = Work { plan_approved: true, ..self.backlog.work(id)? };
@@ -63,7 +68,7 @@ impl Handler {
 
     fn refusal(&self, card: &Card, action: &Action) -> Error {
         let only = match action {
-            Action::Approve => "only an idea or a held plan can be approved",
+            Action::Approve => "only an idea, a held plan, or work that only its reviewer rejects can be approved",
             Action::Drop => "only an open card can be dropped",
             Action::Stop => "only a card that is approved or under way can be stopped",
             Action::Retry(_) => "only a blocked, held or dropped card can be retried",
@@ -113,6 +118,11 @@ impl Handler {
                 Error::new(message).hint(format!("commit them there, or have them reviewed with prd retry {id}"))
             );
         }
+        // The person may have merged the target in.
+        if let (Some(tip), Some(target)) = (&tip, &work.target) {
+            let met = self.repo.merge_base(tip, &self.repo.tip(target)?)?;
+            work.base = work.base.filter(|base| work.holds.is_empty() && !self.repo.contains(&met, base)).or(Some(met));
+        }
         (work.head, work.reviewed, work.cleared, work.holds) = (tip.clone(), tip.clone(), tip, Vec::new());
         self.moved(id, State::Landing(Landing::Queued), Some(work), "cleared to land")
     }
@@ -123,16 +133,17 @@ impl Handler {
         if let Some(other) = self.backlog.cards().find(|other| other.reverts == Some(id) && other.state.is_open()) {
             return Err(Error::new(format!("card {} reverts card {id} already", other.id)));
         }
-        let (State::Done { commit: Some(merge) }, Some(base), Some(head)) = (&card.state, &landed.base, &landed.head)
-        else {
-            return Err(self.refusal(card, &Action::Revert));
+        let State::Done { commit: Some(merge) } = &card.state else { return Err(self.refusal(card, &Action::Revert)) };
+        // Only of a merge commit is it certain that it brought in the card and nothing else.
+        let tree = match &repo.parents(merge)?[..] {
+            [before, merged] if Some(merged) == landed.head.as_ref() => repo.tree_of(before)?,
+            _ => {
+                let message = format!("card {id} did not land as a merge commit of its own");
+                return Err(
+                    Error::new(message).hint(format!("undo its commits, up to {}, with git revert", short(merge)))
+                );
+            }
         };
-        // Undoing the card's own diff is right for a merge by hand too, which may have brought in more than the card.
-        let before = repo.commit_tree(&repo.tree_of(head)?, &[], "after")?;
-        let sides = [repo.tree_of(merge)?, repo.tree_of(base)?].map(|tree| repo.commit_tree(&tree, &[&before], "side"));
-        let [landed_side, undone_side] = sides;
-        let undone = repo.merge(&landed_side?, &undone_side?)?;
-        let tree = if undone.clean { undone.tree } else { repo.tree_of(&format!("{merge}^"))? };
 
         let title = headline(&format!("Revert card {id}: {}", card.spec.title), limits::TITLE - 1);
         let body = format!(

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use prd_analyzer::{Analysis, Cycle, Pattern, near_duplicate};
 use prd_backlog::text::count;
-use prd_backlog::{Card, CardId, Change, Line, Record, Spec, State, Work, limits};
+use prd_backlog::{Card, CardId, Change, Line, Record, Role, Spec, State, Unit, Work, limits};
 use prd_git::Repo;
 
 use super::Handler;
@@ -106,9 +106,9 @@ impl Handler {
         Ok(if events.is_empty() { Change { work, ..added } } else { Change { work, events, ..added } })
     }
 
-    /// What a source has no word for stays as the user set it here, and a card never moves backwards.
+    /// What a source has no word for stays as the user set it here, and a card that has begun stays as it is.
     fn update(&self, old: &Card, line: Line) -> Result<Option<Change>> {
-        if !matches!(old.state, State::Idea | State::Approved) {
+        if !matches!(old.state, State::Idea | State::Approved) || old.started.is_some() {
             return Ok(None);
         }
         let (state, mut card, mut work) = (line.state(), old.clone(), self.backlog.work(old.id)?);
@@ -142,38 +142,52 @@ impl Handler {
 
     pub(super) fn edit(&self, id: CardId, edit: &Edit) -> Result<Change> {
         let old = self.backlog.card(id)?;
-        let (mut card, mut work) = (Card { spec: checked(edit.applied_to(&old.spec)?)?, ..old.clone() }, None);
+        let (mut card, mut work) =
+            (Card { spec: checked(edit.applied_to(&old.spec)?)?, ..old.clone() }, self.backlog.work(id)?);
         edit.add.after.iter().try_for_each(|&id| self.backlog.card(id).map(drop))?;
-        let (new, was) = (&card.spec, &old.spec);
-        let respecified =
-            (&new.title, &new.body, &new.after, new.lite) != (&was.title, &was.body, &was.after, was.lite);
-        match old.state {
-            State::Done { .. } if respecified || edit.plan.is_some() => {
-                return Err(Error::new(format!("card {id} has landed")).hint("add a new card for further work"));
+        let (new, was, begun) = (&card.spec, &old.spec, work.branch.is_some());
+        let reworded = new.body != was.body
+            || edit.plan.is_some()
+            || (new.title != was.title && !matches!(old.state, State::Review { .. } | State::Done { .. }));
+        let refused = match old.state {
+            _ if begun && new.lite != was.lite => {
+                Some(("has begun, so it stays lite or planned", "add a new card".into()))
             }
-            State::Planning { .. } | State::Running { .. } | State::Landing(_)
-                if respecified || edit.plan.is_some() =>
-            {
-                let hint = format!("run prd stop {id}, edit it, and then run prd retry {id}");
-                return Err(Error::new(format!("card {id} is under way, so what it asks for cannot change")).hint(hint));
+            _ if !reworded && new.after == was.after => None,
+            State::Done { .. } => Some(("has landed", "add a new card for further work".into())),
+            State::Review { .. } => Some(("is built", format!("to have it changed, run prd answer {id} \"...\""))),
+            State::Planning { .. } | State::Running { .. } | State::Landing(_) => {
+                Some(("is under way", format!("run prd stop {id}, edit it, and then run prd retry {id}")))
             }
-            _ => {}
+            _ => None,
+        };
+        if let Some((why, hint)) = refused {
+            return Err(Error::new(format!("card {id} {why}, and what it asks for cannot change now")).hint(hint));
         }
         if let Some((plan, footprint)) = edit.plan.clone() {
-            let work = work.insert(self.backlog.work(id)?);
             let tasks = prd_sdd::plan::parse(&plan, &[], &self.repo.checkout).tasks.len();
-            let begun = work.tasks.len()
-                + usize::from(matches!(&work.stage, Some(s) if matches!(s.unit, prd_backlog::Unit::Task(_))));
-            if tasks < begun {
+            work.stage.take_if(|stage| stage.unit == Unit::Final);
+            let taken = work.tasks.len()
+                + usize::from(work.stage.as_ref().is_some_and(|stage| matches!(stage.unit, Unit::Task(_))));
+            if tasks < taken {
                 return Err(Error::new(format!(
                     "card {id} has begun {}, and this plan has only {tasks}",
-                    count(begun, "task")
+                    count(taken, "task")
                 )));
             }
-            (card.footprint.planned, card.footprint.planned_lines) = (footprint.planned, footprint.planned_lines);
-            set_plan(&mut card, work, plan, &self.repo)?;
+            (card.footprint.planned, card.footprint.planned_lines, work.reviewed) =
+                (footprint.planned, footprint.planned_lines, None);
+            set_plan(&mut card, &mut work, plan, &self.repo)?;
+        } else if reworded && begun {
+            card.notes.push(
+                "The requirement has changed since this work began. Make the work meet it as it stands now.".into(),
+            );
+            card.attempt += 1;
+        } else if reworded && work.calls.iter().any(|call| call.role == Role::Plan) {
+            // The planner revises its plan for the new text.
+            card.has_plan = false;
         }
-        Ok(Change { work, ..Change::new(card, "edited") })
+        Ok(Change { work: edit.plan.is_some().then_some(work), ..Change::new(card, "edited") })
     }
 
     /// Refuses changes that would close a cycle of dependencies.

@@ -31,6 +31,9 @@ impl Handler {
             State::Blocked { need: Need::PlanApproval, reason } => {
                 (reason.clone(), format!("read prd plan {id}, then run prd approve {id}"))
             }
+            State::Blocked { need: Need::Ruling, reason } => {
+                (reason.clone(), format!("run prd retry {id}, or accept the work as it is with prd approve {id}"))
+            }
             State::Blocked { reason, .. } => {
                 (reason.clone(), format!("run prd retry {id}, or take over with prd open {id}"))
             }

@@ -32,10 +32,7 @@ impl Handler {
                 State::Landing(Landing::Committing { commit }) => {
                     self.repo.contains(target, &commit).then_some((commit, "landed"))
                 }
-                // A record from another clone may name commits that are not here.
-                _ => {
-                    self.repo.landed_at(target, base, head).ok().flatten().map(|commit| (commit, "was merged by hand"))
-                }
+                _ => self.merged_by_hand(&work, target, base, head).map(|commit| (commit, "was merged by hand")),
             };
             match landed {
                 Some((commit, how)) => {
@@ -47,6 +44,15 @@ impl Handler {
             }
         }
         Ok(())
+    }
+
+    /// A card with no work of its own has not been merged, and neither has an unfinished one whose work so far
+    /// another card happens to have done. A record from another clone may name commits that are not here.
+    fn merged_by_hand(&self, work: &Work, target: &str, base: &str, head: &str) -> Option<String> {
+        self.repo.changes(base, work.left_at.as_ref().or(work.head.as_ref())?).ok()?.first()?;
+        let commit = self.repo.landed_at(target, base, head).ok()??;
+        let another = State::Done { commit: Some(commit.clone()) };
+        (work.reviewed.is_some() || self.backlog.cards().all(|card| card.state != another)).then_some(commit)
     }
 
     /// The changes that record a landing. A card that it reverts is no longer done, and starts afresh if retried.

@@ -12,23 +12,23 @@ const HOOK_MANAGERS: [&str; 4] = [".husky", ".pre-commit-config.yaml", "lefthook
 const AGENT_SETTINGS: [&str; 4] = [".claude/settings.json", ".claude/settings.local.json", ".codex", ".mcp.json"];
 
 /// The paths that decide what `prd` and the hooks in use here run on the user's machine.
-fn guarded(site: &Site) -> Result<Vec<Pattern>, prd_git::Error> {
-    let (repo, hooks) = (&site.repo, site.repo.hooks_dir()?);
+fn guarded(site: &Site) -> Vec<Pattern> {
+    let (repo, hooks) = (&site.repo, site.repo.hooks_dir());
     let mut paths = vec![FILE];
     paths.extend(hooks.strip_prefix(&repo.checkout).ok().and_then(|path| path.to_str()));
     paths.extend(
         site.config.agent.command.iter().chain(&site.config.launcher).map(|word| word.trim_start_matches("./")),
     );
-    paths.extend(repo.has_commit_hooks()?.then_some(HOOK_MANAGERS).into_iter().flatten());
+    paths.extend(repo.has_commit_hooks().then_some(HOOK_MANAGERS).into_iter().flatten());
     paths.extend(site.confined.then_some(AGENT_SETTINGS).into_iter().flatten());
     // On a file system that ignores case, `PRD.toml` is the same file.
-    Ok(paths.into_iter().map(|path| Pattern::literal(&path.to_lowercase())).collect())
+    paths.into_iter().map(|path| Pattern::literal(&path.to_lowercase())).collect()
 }
 
 pub(super) fn reason(site: &Site, card: &Card, work: &Work) -> Result<Option<String>, prd_git::Error> {
     let (repo, config) = (&site.repo, &site.config);
     let (base, head) = (work.base.as_deref().unwrap_or_default(), work.reviewed.as_deref().unwrap_or_default());
-    let guarded = guarded(site)?;
+    let guarded = guarded(site);
     let mut changed = repo.changed_paths(base, head)?;
     changed.retain(|path| guarded.iter().any(|guard| guard.covers(&path.to_lowercase())));
     if let Some(cleared) = &work.cleared {

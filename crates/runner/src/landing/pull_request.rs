@@ -24,18 +24,7 @@ struct Commit {
 
 impl Queue {
     fn gh(&self, args: &[&str]) -> std::result::Result<String, prd_git::Error> {
-        let mut gh = std::process::Command::new("gh");
-        gh.args(args).current_dir(&self.repo().checkout).env_remove("GIT_DIR").env("GH_PROMPT_DISABLED", "1");
-        let output = gh.stdin(std::process::Stdio::null()).output();
-        let output = output.map_err(|error| std::io::Error::other(format!("gh cannot be run: {error}")))?;
-        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).trim().to_owned();
-        match output.status.success() {
-            true => Ok(text(&output.stdout)),
-            false => {
-                Err(std::io::Error::other(format!("gh {} failed: {}", args[..2].join(" "), text(&output.stderr)))
-                    .into())
-            }
-        }
+        self.repo().gh_pr(self.site.config.remote(), args)
     }
 
     pub(super) fn open_pull_request(&self, entry: &Entry, target: &str) -> Result<()> {
@@ -63,13 +52,17 @@ impl Queue {
             return Err(std::io::Error::other(cause).into());
         }
         repo.push(remote, &entry.head, branch)?;
-        let open = self.gh(&["pr", "list", "--head", branch, "--state", "open", "--json", "url"])?;
-        if let Some(url) = serde_json::from_str::<serde_json::Value>(&open).unwrap_or_default()[0]["url"].as_str() {
+        let open = self.gh(&["list", "--head", branch, "--base", target, "--json", "url,isCrossRepository"])?;
+        let open: Vec<serde_json::Value> = serde_json::from_str(&open).map_err(std::io::Error::from)?;
+        // A fork may have a branch of the same name.
+        if let Some(url) =
+            open.iter().filter(|found| found["isCrossRepository"] == false).find_map(|found| found["url"].as_str())
+        {
             return Ok(url.to_owned());
         }
         let (title, body) =
             (format!("--title={}", headline(&entry.card.spec.title, 250)), format!("--body={}", body(entry)));
-        let created = self.gh(&["pr", "create", "--base", target, "--head", branch, &title, &body])?;
+        let created = self.gh(&["create", "--base", target, "--head", branch, &title, &body])?;
         Ok(created.lines().last().unwrap_or_default().to_owned())
     }
 
@@ -84,7 +77,7 @@ impl Queue {
             );
             Ok(())
         };
-        let viewed = self.gh(&["pr", "view", url, "--json", "state,mergeCommit"]);
+        let viewed = self.gh(&["view", url, "--json", "state,mergeCommit"]);
         let commit = match viewed
             .and_then(|json| Ok(serde_json::from_str::<PullRequest>(&json).map_err(std::io::Error::from)?))
         {

@@ -78,7 +78,7 @@ impl Run {
         if let Some((reset, message)) = &self.limited {
             let wait = duration(reset.saturating_duration_since(Instant::now()).as_millis() as u64);
             Some(format!("the usage limit is reached, for about {wait}: {message}"))
-        } else if self.allowance() <= 0.0 {
+        } else if self.over_budget || self.allowance() <= 0.0 {
             Some(format!("the run has spent its budget of {}", dollars(Some(budget))))
         } else {
             self.live().paused.then(|| "paused by you".into())
@@ -96,8 +96,9 @@ impl Run {
         }
     }
 
+    /// Each job's share of what is left of the run's budget, so that all of them together keep to it.
     pub(super) fn allowance(&mut self) -> f64 {
-        self.site.config.limits.run_usd - self.live().view.spent.unwrap_or(0.0)
+        (self.site.config.limits.run_usd - self.live().view.spent.unwrap_or(0.0)) / self.workers.len().max(1) as f64
     }
 
     /// A card stops yielding once the other has landed, or no longer moves by itself.

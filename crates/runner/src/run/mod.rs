@@ -106,6 +106,7 @@ pub struct Run {
     recheck: Instant,
     poll: Instant,
     retry_parked: bool,
+    over_budget: bool,
     /// Replies that wait until their cards' agents have ended.
     replies: Vec<(Sender<Result<Response>>, Response)>,
 }
@@ -183,6 +184,7 @@ impl Run {
             recheck: Instant::now(),
             poll: Instant::now(),
             retry_parked: true,
+            over_budget: false,
             replies: Vec::new(),
         })
     }

@@ -32,10 +32,10 @@ impl Run {
         let number =
             (1..).find(|number| self.workers.values().all(|worker| worker.number != *number)).unwrap_or_default();
         let (site, agent, cancel) = (Arc::clone(&self.site), self.agent.clone()?, Cancel::default());
-        let (host, allowance) = (Link { run: self.handle(), id }, self.allowance());
         let (target, run) = (self.live().view.target.clone(), self.live().view.started);
         self.live().spans.insert(id, Span { job: number, card: id, role: None, from: now(), to: 0 });
         self.workers.insert(id, Worker { cancel: cancel.clone(), number });
+        let (host, allowance) = (Link { run: self.handle(), id }, self.allowance());
         std::thread::spawn(move || {
             let job = Job {
                 site: &site,
@@ -79,6 +79,10 @@ impl Run {
             Ending::NeedsPerson { reason, .. } if back == State::Idea => (back, format!("was not planned: {reason}")),
             Ending::NeedsPerson { need, reason } => {
                 (State::Blocked { need, reason: reason.clone() }, format!("needs you: {reason}"))
+            }
+            Ending::OverBudget => {
+                self.over_budget = true;
+                (back, "waits, because the run's budget is spent".into())
             }
             Ending::Cancelled => (back, "interrupted".into()),
             Ending::TargetFails { tip, output } => {
