@@ -3,7 +3,7 @@
 use std::io::{BufRead, BufReader, Write};
 use std::process::Stdio;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::fixture::{Fixture, PRD, Running};
 use crate::{fill, median, millis, on_path, process};
@@ -16,6 +16,7 @@ fn busy_run(fx: &Fixture) -> Running {
     run
 }
 
+/// Taskwarrior holds the same cards: title, prerequisites, and the body and files as annotations.
 pub fn beside_taskwarrior() {
     let task = on_path("task").expect("Taskwarrior is on PATH");
     println!("median ms of 41, interleaved{:>10}{:>12}{:>13}", "prd", "with a run", "Taskwarrior");
@@ -23,9 +24,18 @@ pub fn beside_taskwarrior() {
         let [alone, served] = [(); 2].map(|()| Fixture::new());
         [&alone, &served].into_iter().for_each(|fx| fill(fx, cards));
         let _run = busy_run(&served);
-        let tasks: Vec<_> = (1..=cards)
-            .map(|id| json!({"description": format!("Card {id} does something useful"), "status": "pending"}))
-            .collect();
+        let uuid = |id: &Value| format!("00000000-0000-4000-8000-{:0>12}", id.to_string());
+        let same = |line: &str| {
+            let card: Value = serde_json::from_str(line).expect("it was just written");
+            let texts = card["files"].as_array().into_iter().flatten().chain([&card["body"]]);
+            let notes: Vec<_> = (10..)
+                .zip(texts)
+                .map(|(second, text)| json!({"entry": format!("20260101T0000{second}Z"), "description": text}))
+                .collect();
+            let depends: Vec<_> = card["after"].as_array().into_iter().flatten().map(uuid).collect();
+            json!({"uuid": uuid(&card["id"]), "description": card["title"], "status": "pending", "annotations": notes, "depends": depends})
+        };
+        let tasks: Vec<_> = alone.read("../cards.jsonl").lines().map(same).collect();
         alone.write("../tasks.json", &json!(tasks).to_string());
         alone.sh(&format!("echo 'data.location=~/.task' >../.taskrc; mkdir ../.task; {task} import ../tasks.json"));
         for (ours, theirs) in [

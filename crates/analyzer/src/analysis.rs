@@ -1,7 +1,8 @@
 //! What each card touches, and the graph of which card must come after which.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
+use foldhash::HashMap;
 use petgraph::Direction::Incoming;
 use petgraph::algo::{astar, kosaraju_scc, toposort};
 use petgraph::graph::{DiGraph, NodeIndex};

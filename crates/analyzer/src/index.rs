@@ -1,6 +1,6 @@
 //! Finds which patterns overlap a given one without comparing it to all of them.
 
-use std::collections::HashMap;
+use foldhash::{HashMap, HashMapExt};
 
 use crate::Pattern;
 use crate::pattern::folders;

@@ -1,7 +1,6 @@
 //! What the repository's history says about each file: how often changes to it collide, and what changes with it.
 
-use std::collections::HashMap;
-
+use foldhash::HashMap;
 use prd_backlog::Footprint;
 use serde::{Deserialize, Serialize};
 

@@ -90,6 +90,11 @@ impl Worktree {
         self.update_submodules()
     }
 
+    /// Points `branch` at HEAD and checks it out, without looking at any file.
+    pub fn attach(&self, branch: &str) -> Result<()> {
+        self.git().args(["switch", "--quiet", "--no-track", "--force-create", branch]).run()
+    }
+
     /// Merges `commit` without committing. A conflict leaves its markers in the files.
     pub fn start_merge(&self, commit: &str) -> Result<()> {
         let git = self.git().set("merge.conflictStyle=merge").set("rerere.enabled=false");

@@ -91,7 +91,7 @@ fn ready(cards: &[Card], history: &History, jobs: usize) -> Vec<u32> {
 fn history_decides_whether_a_file_is_shared() {
     let history = |pairs, collided| History {
         strict: false,
-        files: [("a.rs".into(), FileHistory { pairs, collided, companions: vec![] })].into(),
+        files: [("a.rs".into(), FileHistory { pairs, collided, companions: vec![] })].into_iter().collect(),
     };
     let cards = [card(1, &["a.rs"]), card(2, &["a.rs"])];
     assert_eq!(ready(&cards, &history(40, 1), 1), [1, 2]);

@@ -144,7 +144,7 @@ impl Job<'_> {
         if self.work.branch.replace(branch.clone()).is_none() {
             self.save(None)?;
         }
-        worktree.switch(Some(&branch), &tip)?;
+        if begun.is_some() { worktree.switch(Some(&branch), &tip) } else { worktree.attach(&branch) }?;
         if let Some(output) = self
             .site
             .prepare(worktree, Some(id), self.cancel)?

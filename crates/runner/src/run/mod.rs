@@ -197,7 +197,9 @@ impl Run {
     pub fn serve(mut self, show: &mut dyn FnMut(&Notice)) -> Result<Summary> {
         self.learn();
         let ready = Instant::now() + FIRST_LEARNING;
-        while self.learning && Instant::now() < ready {
+        let conflicts =
+            self.handler.with_scheduler(|_, scheduler, phases| !scheduler.schedule(phases, 1).conflicting.is_empty());
+        while conflicts && self.learning && Instant::now() < ready {
             self.receive(Some(ready));
         }
         loop {
