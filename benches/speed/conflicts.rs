@@ -39,18 +39,19 @@ pub fn run(clone: &str) {
     }
     std::thread::sleep(std::time::Duration::from_secs(3));
 
-    let cold = median((0..5).map(|_| {
-        fx.sh("rm -f .git/prd/cache/conflicts.json .git/prd/cache/snapshot-*");
-        process(&fx, PRD, "conflicts")
-    }));
-    let warm = median(trees.iter().take(5).map(|tree| {
-        edit(tree);
-        process(&fx, PRD, "conflicts")
-    }));
-    println!(
-        "{} files: prd conflicts {cold:.0} ms; after one more edit {warm:.0} ms",
-        fx.sh("git ls-files").lines().count()
-    );
+    println!("{} files", fx.sh("git ls-files").lines().count());
+    for command in ["conflicts --text", "conflicts"] {
+        let cold = median((0..5).map(|_| {
+            fx.sh("rm -rf .git/prd/cache");
+            process(&fx, PRD, command)
+        }));
+        let warm = median(trees.iter().take(7).map(|tree| {
+            edit(tree);
+            std::thread::sleep(std::time::Duration::from_secs(3));
+            process(&fx, PRD, command)
+        }));
+        println!("prd {command}: {cold:.0} ms; after one more edit {warm:.0} ms");
+    }
     if let Some(clash) = on_path("clash") {
         println!("clash status {:.0} ms", median((0..5).map(|_| process(&fx, &clash, "status"))));
     }

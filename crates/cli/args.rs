@@ -168,6 +168,9 @@ pub enum Command {
     Conflicts {
         /// Only the conflicts of this card
         id: Option<CardId>,
+        /// Only git's own verdicts, without the warnings about symbols
+        #[arg(long, conflicts_with = "test")]
+        text: bool,
         /// Also run the tests on the merged cards, and name the pairs that break them
         #[arg(long)]
         test: bool,

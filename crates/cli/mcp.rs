@@ -178,7 +178,7 @@ impl Server {
     /// The merge conflicts of unlanded work, between cards and with the target branch. It runs no tests.
     #[tool(annotations(read_only_hint = true))]
     fn conflicts(&self, Parameters(MaybeOne { id }): Parameters<MaybeOne>) -> Reply {
-        self.with(|client| Ok(json!(Report::new(client, id.map(CardId))?.conflicts)))
+        self.with(|client| Ok(json!(Report::new(client, id.map(CardId), true)?.conflicts)))
     }
 
     /// Give the user's answer to a blocked card's question, or their comment on a held card. Work on it then resumes, so pass on only what the user has said.

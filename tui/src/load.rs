@@ -69,7 +69,7 @@ fn stamp(client: &Client, want: Want) -> (Option<std::time::SystemTime>, Option<
 fn wanted(client: &Client, want: Want) -> Result<Option<Loaded>> {
     Ok(Some(match want {
         Want::Nothing => return Ok(None),
-        Want::Report => Loaded::Report(Report::new(client, None)?),
+        Want::Report => Loaded::Report(Report::new(client, None, true)?),
         Want::Timeline => Loaded::Timeline(client.request(Request::Timeline)?.timeline),
         Want::Graph => Loaded::Page(want, page::graph(&client.request(Request::read(Select::Open))?.cards)),
         Want::Detail(id, tab) => {

@@ -46,7 +46,7 @@ fn carry_through(client: &Client, id: CardId) -> Result<()> {
 }
 
 pub fn merge(client: &Client, id: CardId, out: Output) -> Result<u8> {
-    let report = Report::new(client, Some(id))?;
+    let report = Report::new(client, Some(id), true)?;
     if report.cards.contains(&id) {
         let page = if report.conflicts.is_empty() {
             Page::of(&format!("Card {id} has no conflicts."))

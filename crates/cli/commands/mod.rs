@@ -62,7 +62,7 @@ pub fn dispatch(command: Command, out: Output) -> Result<u8> {
         Log { id, follow } => read::log(&client()?, id, follow, out),
         Diff { id, stat } => read::diff(&client()?, id, stat, out),
         Graph { format } => graph::graph(&client()?, format, out),
-        Conflicts { id, test } => read::conflicts(&client()?, id, test, out),
+        Conflicts { id, text, test } => read::conflicts(&client()?, id, text, test, out),
         Stats => stats::stats(&client()?, out),
         Demo { keep } => demo::demo(keep),
         Init => init::init(&client()?, out),

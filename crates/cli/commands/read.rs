@@ -95,8 +95,8 @@ pub fn log(client: &Client, id: CardId, follow: bool, out: Output) -> Result<u8>
     }
 }
 
-pub fn conflicts(client: &Client, id: Option<CardId>, test: bool, out: Output) -> Result<u8> {
-    let mut report = Report::new(client, id)?;
+pub fn conflicts(client: &Client, id: Option<CardId>, text: bool, test: bool, out: Output) -> Result<u8> {
+    let mut report = Report::new(client, id, !text)?;
     if test {
         let cancel = super::run::cancel_on_signals(Cancel::default())?;
         let progress = |cards: &[CardId]| output::note(&format!("testing the target with [{}]", some(cards, 12)));

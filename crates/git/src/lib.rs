@@ -14,6 +14,7 @@ mod remote;
 mod repo;
 mod report;
 mod settings;
+mod snapshot;
 mod status;
 mod target;
 mod worktree;
@@ -24,7 +25,7 @@ pub use merge::Merge;
 pub use objects::Changed;
 pub use pool::Owner;
 pub use repo::Repo;
-pub use report::{Subject, conflicts, text_conflicts};
+pub use report::{Subject, conflicts, in_parallel, text_conflicts};
 pub use target::Advance;
 pub use worktree::Worktree;
 

@@ -97,7 +97,7 @@ pub(crate) fn text_at(library: &Repository, revision: &str, path: &str) -> Strin
 
 impl Repo {
     pub fn changes(&self, from: &str, to: &str) -> Result<Vec<Changed>> {
-        changes(&self.library()?, from, to)
+        changes(&*self.library()?, from, to)
     }
 
     pub fn changed_paths(&self, from: &str, to: &str) -> Result<Vec<String>> {
@@ -106,7 +106,7 @@ impl Repo {
 
     /// A file's text in a commit or tree. Empty if it is absent or binary.
     pub fn text_at(&self, revision: &str, path: &str) -> Result<String> {
-        Ok(text_at(&self.library()?, revision, path))
+        Ok(text_at(&*self.library()?, revision, path))
     }
 
     pub fn parents(&self, commit: &str) -> Result<Vec<String>> {
@@ -114,7 +114,7 @@ impl Repo {
     }
 
     pub fn tree_of(&self, revision: &str) -> Result<String> {
-        Ok(tree(&self.library()?, revision)?.id().to_string())
+        Ok(tree(&*self.library()?, revision)?.id().to_string())
     }
 
     /// Every tracked path, with the id of its content.

@@ -82,7 +82,9 @@ impl Repo {
     }
 
     pub fn worktree_of(&self, card: CardId) -> Option<Worktree> {
-        self.worktrees().into_iter().find(|worktree| worktree.owner().card() == Some(card))
+        let marker =
+            self.markers().into_iter().find(|marker| marker.owner.card() == Some(card) && marker.is_complete())?;
+        Some(Worktree { repo: self.clone(), marker, lock: None })
     }
 
     /// The worktree that `owner`'s card has already, or else a free or a new one, in which nothing is checked out

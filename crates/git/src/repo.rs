@@ -1,8 +1,10 @@
 //! Finds the repository, checks that it can be used, and reads and writes its refs.
 
+use std::cell::RefCell;
 use std::fs::{self, DirBuilder, File};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -54,8 +56,13 @@ impl Repo {
     }
 
     /// History is read through the main repository, since libgit2 misses a shallow boundary from a linked worktree.
-    pub(crate) fn library(&self) -> Result<git2::Repository> {
-        Ok(git2::Repository::open(&self.common)?)
+    /// Each thread keeps it open, with its caches.
+    pub(crate) fn library(&self) -> Result<Rc<git2::Repository>> {
+        thread_local!(static OPEN: RefCell<Option<(PathBuf, Rc<git2::Repository>)>> = const { RefCell::new(None) });
+        OPEN.with_borrow_mut(|open| match open {
+            Some((path, library)) if *path == self.common => Ok(Rc::clone(library)),
+            _ => Ok(Rc::clone(&open.insert((self.common.clone(), git2::Repository::open(&self.common)?.into())).1)),
+        })
     }
 
     pub(crate) fn git(&self) -> Git<'_> {

@@ -1,9 +1,11 @@
 //! The conflict report: git's verdict on each pair of changes, and the clashes of symbols in those that merge.
 
-use std::cell::OnceCell;
 use std::collections::{BTreeMap, HashSet};
 use std::fs;
+use std::path::Path;
+use std::sync::OnceLock;
 
+use git2::Repository;
 use prd_backlog::{CardId, Conflict, ConflictKind};
 use prd_symbols::{ClashKind, FileChange, Side};
 
@@ -26,16 +28,16 @@ pub struct Subject {
 struct Diff<'a> {
     head: &'a str,
     changes: Vec<Changed>,
-    symbols: OnceCell<Side>,
+    symbols: OnceLock<Side>,
 }
 
 impl<'a> Diff<'a> {
-    fn new(library: &git2::Repository, head: &'a str, since: &str) -> Result<Self> {
+    fn new(library: &Repository, head: &'a str, since: &str) -> Result<Self> {
         let base = library.merge_base(id(library, head)?, id(library, since)?)?.to_string();
-        Ok(Diff { head, changes: changes(library, &base, head)?, symbols: OnceCell::new() })
+        Ok(Diff { head, changes: changes(library, &base, head)?, symbols: OnceLock::new() })
     }
 
-    fn symbols(&self, library: &git2::Repository) -> &Side {
+    fn symbols(&self, library: &Repository) -> &Side {
         let file = |change: &Changed| FileChange {
             path: change.path.clone(),
             before: text(library, change.before),
@@ -45,77 +47,107 @@ impl<'a> Diff<'a> {
         self.symbols.get_or_init(|| Side::new(supported.map(file).collect()))
     }
 
-    /// False only where git cannot find a conflict: no common path, and nothing renamed or deleted.
+    /// Whether this side can be a party to a conflict at `path`. A deletion may be a rename, to or from anywhere.
+    fn touches(&self, path: &str) -> bool {
+        let near = |own: &Path| own.starts_with(path) || Path::new(path).starts_with(own);
+        self.changes.iter().any(|change| change.is_deleted() || near(change.path.as_ref()))
+    }
+
+    /// False only where git cannot find a conflict.
     fn may_conflict(&self, other: &Diff) -> bool {
         let inside = |a: &Diff, b: &Diff| {
-            let paths: HashSet<&str> = a.changes.iter().map(|change| change.path.as_str()).collect();
-            let mut theirs = b.changes.iter().flat_map(|change| std::path::Path::new(&change.path).ancestors());
-            a.changes.iter().any(Changed::is_deleted) || theirs.any(|path| paths.contains(&*path.to_string_lossy()))
+            let paths: HashSet<&Path> = a.changes.iter().map(|change| change.path.as_ref()).collect();
+            let mut theirs = b.changes.iter().flat_map(|change| Path::new(&change.path).ancestors());
+            a.changes.iter().any(Changed::is_deleted) || theirs.any(|path| paths.contains(path))
         };
         inside(self, other) || inside(other, self)
     }
+}
 
-    fn touches(&self, path: &str) -> bool {
-        self.changes
-            .iter()
-            .any(|change| change.is_deleted() || change.path.starts_with(path) || path.starts_with(&change.path))
-    }
+/// Two cards, or a card and its target.
+struct Pair<'a> {
+    cards: Vec<CardId>,
+    sides: [&'a Diff<'a>; 2],
+    /// All that its verdict depends on.
+    key: String,
 }
 
 /// The conflicts of each subject with its target and with each other subject, or only those that involve `only`.
-pub fn conflicts(repo: &Repo, subjects: &[Subject], only: Option<CardId>) -> Result<Vec<Conflict>> {
+/// Without `symbols` they are only git's.
+pub fn conflicts(repo: &Repo, subjects: &[Subject], only: Option<CardId>, symbols: bool) -> Result<Vec<Conflict>> {
     let library = repo.library()?;
-    let mut pairs: Vec<(usize, Option<usize>)> = Vec::new();
+    let own: Vec<Diff> = subjects.iter().map(|s| Diff::new(&library, &s.head, &s.target)).collect::<Result<_>>()?;
+    let target: Vec<Diff> = subjects.iter().map(|s| Diff::new(&library, &s.target, &s.head)).collect::<Result<_>>()?;
+    let mut pairs = Vec::new();
     for (a, first) in subjects.iter().enumerate() {
-        let others = (a + 1..subjects.len()).filter(|&b| subjects[b].target == first.target).map(Some);
-        pairs.extend([None].into_iter().chain(others).map(|b| (a, b)));
+        let others = (a + 1..subjects.len()).filter(|&b| subjects[b].target == first.target);
+        for (cards, other) in [(vec![first.card], &target[a])]
+            .into_iter()
+            .chain(others.map(|b| (vec![first.card, subjects[b].card], &own[b])))
+        {
+            let key = format!("{cards:?} {} {} {} {symbols}", first.head, other.head, first.target);
+            pairs.extend(only.is_none_or(|card| cards.contains(&card)).then_some(Pair {
+                cards,
+                sides: [&own[a], other],
+                key,
+            }));
+        }
     }
-    let cards =
-        |&(a, b): &(usize, Option<usize>)| [a].into_iter().chain(b).map(|s| subjects[s].card).collect::<Vec<_>>();
-    pairs.retain(|pair| only.is_none_or(|card| cards(pair).contains(&card)));
 
-    // A verdict depends only on the commits, so those of the last report are used again.
-    let key = |pair @ &(a, b): &(usize, Option<usize>)| {
-        let other = b.map_or("", |b| &subjects[b].head);
-        format!("{:?} {} {other} {}", cards(pair), subjects[a].head, subjects[a].target)
-    };
+    // The verdicts of the last full report are used again.
     let cache = repo.state_folder("cache")?.join("conflicts.json");
     let cached = if subjects.len() > 1 { fs::read(&cache).unwrap_or_default() } else { Vec::new() };
     let mut known: BTreeMap<String, Vec<Conflict>> = serde_json::from_slice(&cached).unwrap_or_default();
-    let unknown: Vec<_> = pairs.iter().filter(|pair| !known.contains_key(&key(pair))).collect();
-
-    let own: Vec<Diff> = subjects.iter().map(|s| Diff::new(&library, &s.head, &s.target)).collect::<Result<_>>()?;
-    let target: Vec<Diff> = subjects.iter().map(|s| Diff::new(&library, &s.target, &s.head)).collect::<Result<_>>()?;
-    let sides = |&(a, b): &(usize, Option<usize>)| (&own[a], b.map_or(&target[a], |b| &own[b]));
-    let asked: Vec<_> = unknown.iter().map(|pair| sides(pair)).filter(|(a, b)| a.may_conflict(b)).collect();
-    let asked: Vec<_> = asked.iter().map(|(a, b)| (a.head, b.head)).collect();
-    let merges: BTreeMap<_, Merge> = asked.iter().copied().zip(repo.merge_all(&asked)?).collect();
-    for pair in &unknown {
-        let (a, b) = sides(pair);
-        let merge = merges.get(&(a.head, b.head));
-        let mut found = merge.map_or(Vec::new(), |merge| describe(&library, merge, [a.head, b.head], &cards(pair)));
-        // Where two cards left the target at different times, git also sees the later one's share of the target.
-        found.retain(|conflict| a.touches(&conflict.path) && b.touches(&conflict.path));
-        if found.is_empty() && !a.changes.is_empty() && !b.changes.is_empty() {
-            let clashes = prd_symbols::clashes(a.symbols(&library), b.symbols(&library));
-            found.extend(clashes.into_iter().map(|clash| symbol_conflict(clash, cards(pair))));
-        }
-        known.insert(key(pair), found);
+    let unknown: Vec<&Pair> = pairs.iter().filter(|pair| !known.contains_key(&pair.key)).collect();
+    for judged in in_parallel(&unknown, |share| judge(repo, share, symbols)) {
+        known.extend(judged?);
     }
-    let current: Vec<_> = pairs.iter().filter_map(|pair| known.remove_entry(&key(pair))).collect();
-    if only.is_none() && subjects.len() > 1 && !unknown.is_empty() {
+    let current: Vec<_> = pairs.iter().filter_map(|pair| known.remove_entry(&pair.key)).collect();
+    if only.is_none() && !unknown.is_empty() {
         let map: BTreeMap<_, _> = current.iter().map(|(key, found)| (key, found)).collect();
         fs::write(cache, serde_json::to_vec(&map).map_err(std::io::Error::from)?)?;
     }
     Ok(current.into_iter().flat_map(|(_, found)| found).collect())
 }
 
-/// The textual conflicts of a merge of `commits`, which belong to `cards` in the same order.
-pub fn text_conflicts(repo: &Repo, merge: &Merge, commits: [&str; 2], cards: &[CardId]) -> Result<Vec<Conflict>> {
-    Ok(describe(&repo.library()?, merge, commits, cards))
+/// Gives each core an equal share of the items, and returns the results in order.
+pub fn in_parallel<T: Sync, R: Send>(items: &[T], act: impl Fn(&[T]) -> R + Sync) -> Vec<R> {
+    let share = items.len().div_ceil(std::thread::available_parallelism().map_or(1, usize::from)).max(1);
+    std::thread::scope(|scope| {
+        let threads: Vec<_> = items.chunks(share).map(|share| scope.spawn(|| act(share))).collect();
+        threads
+            .into_iter()
+            .map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+            .collect()
+    })
 }
 
-fn describe(library: &git2::Repository, merge: &Merge, commits: [&str; 2], cards: &[CardId]) -> Vec<Conflict> {
+fn judge(repo: &Repo, pairs: &[&Pair], symbols: bool) -> Result<Vec<(String, Vec<Conflict>)>> {
+    let library = repo.library()?;
+    let asked = pairs.iter().map(|pair| pair.sides).filter(|[a, b]| a.may_conflict(b));
+    let asked: Vec<_> = asked.map(|[a, b]| (a.head, b.head)).collect();
+    let merges: BTreeMap<_, Merge> = asked.iter().copied().zip(repo.merge_all(&asked)?).collect();
+    let verdict = |&&Pair { ref cards, sides: [a, b], ref key }| {
+        let mut found = merges
+            .get(&(a.head, b.head))
+            .map_or(Vec::new(), |merge| describe(&library, merge, [a.head, b.head], cards));
+        // Where two cards left the target at different times, git also sees the later one's share of the target.
+        found.retain(|conflict| a.touches(&conflict.path) && b.touches(&conflict.path));
+        if symbols && found.is_empty() && !a.changes.is_empty() && !b.changes.is_empty() {
+            let clashes = prd_symbols::clashes(a.symbols(&library), b.symbols(&library));
+            found.extend(clashes.into_iter().map(|clash| symbol_conflict(clash, cards.clone())));
+        }
+        (key.clone(), found)
+    };
+    Ok(pairs.iter().map(verdict).collect())
+}
+
+/// The textual conflicts of a merge of `commits`, which belong to `cards` in the same order.
+pub fn text_conflicts(repo: &Repo, merge: &Merge, commits: [&str; 2], cards: &[CardId]) -> Result<Vec<Conflict>> {
+    Ok(describe(&*repo.library()?, merge, commits, cards))
+}
+
+fn describe(library: &Repository, merge: &Merge, commits: [&str; 2], cards: &[CardId]) -> Vec<Conflict> {
     let describe = |(path, messages): &(String, Vec<String>)| {
         let parsed = Conflicted::parse(&text_at(library, &merge.tree, path), commits[0]);
         let (ours, _) = parsed.choose(|hunk| &hunk.sides[0]);

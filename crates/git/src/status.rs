@@ -1,4 +1,4 @@
-//! A worktree's uncommitted work: listing it, saving it without disturbing it, staging it and discarding it.
+//! A worktree's uncommitted work: listing it, staging it and discarding it.
 
 use std::ffi::OsStr;
 use std::fs;
@@ -7,12 +7,12 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use crate::command::Git;
-use crate::{Owner, Result, Worktree, fingerprint};
+use crate::{Owner, Result, Worktree};
 
 /// One line of `git status`.
 pub(crate) struct Entry {
     code: [u8; 2],
-    path: PathBuf,
+    pub path: PathBuf,
 }
 
 impl Entry {
@@ -44,7 +44,7 @@ impl Worktree {
 
     /// A file that is no card's work: one of `.worktreeinclude`, one that is as set-up made it, or the empty
     /// read-only placeholder that an agent's sandbox keeps in place of a dotfile.
-    fn is_local(&self, entry: &Entry) -> bool {
+    pub(crate) fn is_local(&self, entry: &Entry) -> bool {
         let name = entry.name();
         let made =
             || self.marker.made.get(&name).is_some_and(|stamp| entry.code == *b"!!" || *stamp == self.stamp(&name));
@@ -61,6 +61,10 @@ impl Worktree {
         Ok(status(self.git(), "no")?.into_iter().filter(|entry| !self.is_local(entry)).collect())
     }
 
+    pub fn has_edits(&self) -> Result<bool> {
+        Ok(!self.edits()?.is_empty())
+    }
+
     /// Untracked and ignored files, and ignored folders.
     pub(crate) fn untracked(&self) -> Result<Vec<String>> {
         let entries = status(self.git(), "matching")?;
@@ -69,7 +73,10 @@ impl Worktree {
 
     /// The uncommitted work, and the ignored files and folders that are not local.
     fn survey(&self) -> Result<(Vec<Entry>, Vec<String>)> {
-        let entries = status(self.git(), "matching")?.into_iter().filter(|entry| !self.is_local(entry));
+        // No agent is at work now, so git may refresh the index. Until it does, it reads every newly written file.
+        let git =
+            self.git().env("GIT_OPTIONAL_LOCKS", if matches!(self.owner(), Owner::Person(_)) { "0" } else { "1" });
+        let entries = status(git, "matching")?.into_iter().filter(|entry| !self.is_local(entry));
         let (ignored, edits): (Vec<_>, _) = entries.partition(|entry| entry.code == *b"!!");
         Ok((edits, ignored.iter().map(Entry::name).filter(|name| !name.starts_with(".superpowers/")).collect()))
     }
@@ -84,7 +91,7 @@ impl Worktree {
         self.discard_entries(edits).map(|()| ignored)
     }
 
-    fn add(&self, git: Git, edits: &[Entry]) -> Result<()> {
+    pub(crate) fn add(&self, git: Git, edits: &[Entry]) -> Result<()> {
         // A folder here is a repository of its own, which no commit can hold.
         let files = edits.iter().filter(|entry| !entry.is_folder());
         let input: Vec<u8> = files.flat_map(|entry| [entry.path.as_os_str().as_bytes(), b"\0"].concat()).collect();
@@ -111,40 +118,6 @@ impl Worktree {
         }
         self.add(self.git(), &edits)?;
         Ok(self.is_merging() || self.git().args(["write-tree"]).text()? != self.repo.tree_of(&self.head()?)?)
-    }
-
-    /// HEAD, or a commit on top of it with the uncommitted work. The worktree and its index stay as they are.
-    pub fn snapshot(&self) -> Result<String> {
-        let (head, edits) = (self.head()?, self.edits()?);
-        if edits.is_empty() {
-            return Ok(head);
-        }
-        let stamp = |entry: &Entry| {
-            let file = self.path().join(&entry.path).symlink_metadata().ok();
-            (entry.name(), file.map(|file| (file.len(), file.ino(), file.ctime(), file.ctime_nsec())))
-        };
-        let stamps: Vec<_> = edits.iter().map(stamp).collect();
-        let key = fingerprint(format!("{head}{stamps:?}").as_bytes());
-        let cache = self.repo.state_folder("cache")?.join(format!("snapshot-{}", self.number()));
-        if let Some(commit) = fs::read_to_string(&cache).unwrap_or_default().strip_prefix(&key)
-            && self.repo.tree_of(commit).is_ok()
-        {
-            return Ok(commit.to_owned());
-        }
-        // A file that changed within the last tick of a coarse clock could change again and keep its stamp.
-        let second = (prd_backlog::now() / 1000) as i64;
-        let settled = stamps.iter().all(|(_, file)| file.is_none_or(|(_, _, changed, _)| changed < second - 1));
-        let (real, copy) = (self.marker.admin.join("index"), tempfile::NamedTempFile::new_in(&self.marker.admin)?);
-        fs::copy(&real, copy.path())?;
-        // git trusts an entry only if it is older than the index, so the copy must be as old as the original.
-        copy.as_file().set_modified(real.metadata()?.modified()?)?;
-        self.add(self.git().env("GIT_INDEX_FILE", copy.path()), &edits)?;
-        let tree = self.git().env("GIT_INDEX_FILE", copy.path()).args(["write-tree"]).text()?;
-        let commit = if tree == self.repo.tree_of(&head)? { head } else { self.repo.scratch_commit(&tree, &head)? };
-        if settled {
-            fs::write(cache, key + &commit)?;
-        }
-        Ok(commit)
     }
 
     /// Discards uncommitted work.

@@ -129,7 +129,11 @@ impl Client {
     /// The card's work as a patch against the target that it builds on, uncommitted edits included.
     pub fn diff(&self, record: &Record, options: &[&str]) -> Result<String> {
         let Record { card, work, .. } = record;
-        let current = card.state.is_open().then(|| prd_sdd::current_work(&self.repo, card.id, work)).flatten();
+        let current = card
+            .state
+            .is_open()
+            .then(|| prd_sdd::current_work(&self.repo, self.repo.worktree_of(card.id).as_ref(), work))
+            .flatten();
         match (&work.base, current.or(work.head.clone())) {
             (Some(base), Some(head)) => Ok(self.repo.diff(base, &head, options, &[])?),
             _ => Ok(String::new()),

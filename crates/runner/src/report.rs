@@ -18,22 +18,18 @@ pub struct Report {
 
 impl Report {
     /// Covers every pair, or only the pairs with one card in them.
-    pub fn new(client: &Client, only: Option<CardId>) -> Result<Report> {
+    pub fn new(client: &Client, only: Option<CardId>, symbols: bool) -> Result<Report> {
         only.map(|id| client.request(Request::read(Select::One(id)))).transpose()?;
         let (repo, records) = (&client.repo, client.request(Request::records(Select::Begun))?.records);
+        let worktrees = repo.worktrees();
         let subject = |Record { card, work, .. }: &Record| {
-            let (head, target) = (prd_sdd::current_work(repo, card.id, work)?, repo.tip(work.target.as_ref()?).ok()?);
+            let worktree = worktrees.iter().find(|worktree| worktree.owner().card() == Some(card.id));
+            let (head, target) = (prd_sdd::current_work(repo, worktree, work)?, repo.tip(work.target.as_ref()?).ok()?);
             (!repo.contains(&target, &head)).then_some(Subject { card: card.id, head, target })
         };
-        let share = records.len().div_ceil(std::thread::available_parallelism()?.get()).max(1);
-        let subjects: Vec<Subject> = std::thread::scope(|scope| {
-            let threads: Vec<_> = records
-                .chunks(share)
-                .map(|chunk| scope.spawn(|| chunk.iter().filter_map(subject).collect::<Vec<_>>()))
-                .collect();
-            threads.into_iter().flat_map(|thread| thread.join().expect("a snapshot does not panic")).collect()
-        });
-        let conflicts = prd_git::conflicts(repo, &subjects, only)?;
+        let subjects =
+            prd_git::in_parallel(&records, |share| share.iter().filter_map(subject).collect::<Vec<_>>()).concat();
+        let conflicts = prd_git::conflicts(repo, &subjects, only, symbols)?;
         Ok(Report { cards: subjects.iter().map(|subject| subject.card).collect(), conflicts, subjects })
     }
 

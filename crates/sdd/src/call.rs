@@ -184,9 +184,8 @@ impl Job<'_> {
     /// A planner or reviewer may change nothing. What it did change is saved, and undone.
     fn undo_changes(&mut self, worktree: &Worktree, role: Role, head: &str) -> Result<(), Ending> {
         let branch = self.work.branch.clone().filter(|_| role != Role::Plan);
-        let snapshot = worktree.snapshot()?;
-        if snapshot != head || worktree.branch() != branch {
-            let saved = self.repo().save(self.card.id, &snapshot)?;
+        if worktree.has_edits()? || worktree.head()? != head || worktree.branch() != branch {
+            let saved = self.repo().save(self.card.id, &worktree.snapshot()?)?;
             worktree.discard()?;
             worktree.switch(branch.as_deref(), head)?;
             self.save(Some(format!("the {role} call changed the worktree; that was undone, and is kept as {saved}")))?;

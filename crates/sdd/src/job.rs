@@ -262,15 +262,14 @@ impl Job<'_> {
         let subject = |card, head| prd_git::Subject { card, head, target: tip.clone() };
         let mut subjects = vec![subject(self.card.id, head.clone())];
         for (id, work) in self.host.earlier().into_iter().filter(|(_, work)| work.target == self.work.target) {
-            subjects.extend(current_work(self.repo(), id, &work).map(|head| subject(id, head)));
+            subjects.extend(
+                current_work(self.repo(), self.repo().worktree_of(id).as_ref(), &work).map(|head| subject(id, head)),
+            );
         }
         if subjects.len() == 1 {
             return Ok(None);
         }
-        let found = prd_git::conflicts(self.repo(), &subjects, Some(self.card.id))?;
-        Ok(found
-            .iter()
-            .filter(|found| found.kind == prd_backlog::ConflictKind::Text)
-            .find_map(|found| found.cards.get(1).copied()))
+        let found = prd_git::conflicts(self.repo(), &subjects, Some(self.card.id), false)?;
+        Ok(found.iter().find_map(|found| found.cards.get(1).copied()))
     }
 }

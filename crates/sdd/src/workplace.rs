@@ -8,9 +8,9 @@ use crate::{Ending, Job, ledger};
 type Result<T> = std::result::Result<T, prd_git::Error>;
 
 /// The card's work so far as one commit, uncommitted edits included. Nothing is disturbed.
-pub fn current_work(repo: &Repo, card: CardId, work: &Work) -> Option<String> {
+pub fn current_work(repo: &Repo, worktree: Option<&Worktree>, work: &Work) -> Option<String> {
     let tip = repo.tip(work.branch.as_ref()?).ok()?;
-    match repo.worktree_of(card).filter(|worktree| worktree.branch() == work.branch && !worktree.is_merging()) {
+    match worktree.filter(|worktree| worktree.branch() == work.branch && !worktree.is_merging()) {
         Some(worktree) => worktree.snapshot().ok().or(Some(tip)),
         None if merging(repo, work, &tip).is_some() => Some(tip),
         None => interrupted(repo, work, &tip).or(Some(tip)),

@@ -27,7 +27,17 @@ pub fn supported(path: &str) -> bool {
 
 /// The innermost function or type around a line, counted from 1.
 pub fn enclosing(path: &str, text: &str, line: usize) -> Option<String> {
-    let source = Source::parse(path, text)?;
+    // Only the top-level item around the line is parsed. One starts in the first column, below a blank line.
+    let lines: Vec<&str> = text.split_inclusive('\n').collect();
+    let starts = |index: &usize| {
+        lines[index - 1].trim().is_empty()
+            && lines[*index].starts_with(|c: char| c.is_alphabetic() || "#@/".contains(c))
+    };
+    let (first, end) = (
+        (1..line.min(lines.len())).rfind(starts).unwrap_or(0),
+        (line.max(1)..lines.len()).find(starts).unwrap_or(lines.len()),
+    );
+    let (source, line) = (Source::parse(path, &lines[first..end].concat())?, line - first);
     let around = source.definitions.iter().filter(|found| found.kind != Kind::Value && found.lines.contains(&line));
     match around.min_by_key(|found| found.bytes.len()) {
         Some(found) if found.kind == Kind::Constructor => {

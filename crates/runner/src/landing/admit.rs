@@ -32,7 +32,7 @@ impl Queue {
             self.transplant(entry, &base, target, tip)?;
         }
         let subject = Subject { card: id, head: entry.head.clone(), target: tip.to_owned() };
-        let report = prd_git::conflicts(repo, &[subject], Some(id))?;
+        let report = prd_git::conflicts(repo, &[subject], Some(id), true)?;
         let mut conflicted: Vec<String> =
             report.iter().filter(|c| c.kind == ConflictKind::Text).map(|c| c.path.clone()).collect();
         entry.work.report.retain(|conflict| conflict.repaired);
