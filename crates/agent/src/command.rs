@@ -11,7 +11,11 @@ const REPLY_LIMIT: usize = 512 << 10;
 pub(crate) fn call(attempt: &Attempt) -> Outcome {
     let mut stdout = Tail::new(REPLY_LIMIT);
     let exit = attempt.run(attempt.command(), Input::Prompt(&attempt.call.prompt), &mut |line, link| {
-        link.log.write(line);
+        // Whatever it prints before its reply says what it is doing.
+        let shown = link.log.write(line);
+        if shown.starts_with(char::is_alphanumeric) {
+            (attempt.on_action)(&shown);
+        }
         stdout.push(line);
     });
     let message = exit.and_then(|exit| if exit.status.success() { Ok(stdout.take()) } else { Err(exit.unexplained()) });

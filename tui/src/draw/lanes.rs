@@ -86,12 +86,15 @@ fn card(app: &App, card: &CardView, selected: bool, width: usize, roomy: bool, n
         (_, true) => ("»", WARN.patch(BOLD).underlined()),
         _ => (" ", PLAIN),
     };
-    let urgency =
-        if card.priority == 2 || card.status == Status::Done { String::new() } else { format!("P{} ", card.priority) };
+    let urgency = if card.priority == 2 || card.status == Status::Done {
+        String::new()
+    } else {
+        format!("[P{}] ", card.priority)
+    };
     let name = format!("{} {urgency}{}", card.id, card.title);
     let cost = card.cost.map_or(String::new(), |cost| format!(" · {}", dollars(Some(cost))));
     let reason = match card.status {
-        Status::Running if app.run.is_some() => {
+        Status::Running | Status::Landing if app.run.is_some() && card.need.is_none() => {
             format!("{} · {}{cost}", card.reason, duration(now.saturating_sub(card.since)))
         }
         Status::Done => cost.trim_start_matches(" · ").to_owned(),

@@ -71,5 +71,5 @@ pub fn draw(frame: &mut Frame, app: &mut App, area: Rect) {
     let [above, below] =
         Layout::vertical([Constraint::Length(lines.len() as u16 + 1), Constraint::Fill(1)]).areas(area);
     frame.render_widget(Paragraph::new(lines), above);
-    super::scrolled(frame, &chosen.unwrap_or_else(|| page::order(report)), &mut 0, false, below);
+    super::scrolled(frame, &chosen.unwrap_or_else(|| page::report(report)), &mut 0, false, below);
 }

@@ -95,8 +95,9 @@ fn footer(frame: &mut Frame, app: &App, area: Rect) {
 }
 
 fn detail(frame: &mut Frame, app: &mut App, area: Rect) {
-    let tabs =
-        TABS.map(|tab| span(format!(" {tab:?} "), if tab == app.tab { SELECTED.patch(BOLD) } else { PLAIN.not_dim() }));
+    let tabs = TABS.map(|tab| {
+        span(format!(" {tab:?} "), if tab == app.tab { SELECTED.patch(BOLD).not_dim() } else { PLAIN.not_dim() })
+    });
     let name = app
         .selected()
         .filter(|_| app.tab != Tab::Card)

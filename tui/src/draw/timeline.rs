@@ -44,7 +44,15 @@ pub fn draw(frame: &mut Frame, app: &mut App, area: Rect) {
     app.scroll = app.scroll.min(jobs.saturating_sub(visible));
     let mut lines = Vec::new();
     for (job, row) in (1..).zip(&rows).skip(app.scroll).take(visible) {
-        let stretches = row.chunk_by(|a, b| a.map(|span| span.card) == b.map(|span| span.card));
+        // A card's name runs on over the gaps between its calls.
+        let named: Vec<_> = row
+            .iter()
+            .scan(None, |last, cell| {
+                *last = cell.or(*last);
+                Some(*last)
+            })
+            .collect();
+        let stretches = named.chunk_by(|a, b| a.map(|span| span.card) == b.map(|span| span.card));
         let name = |stretch: &[Option<&Span>]| match stretch[0].and_then(|span| app.card(span.card)) {
             Some(card) if stretch.len() < 6 => format!("{:1$.1$}", card.id.to_string(), stretch.len()),
             Some(card) => fit(&format!("{} {}", card.id, card.title), stretch.len() - 1) + " ",

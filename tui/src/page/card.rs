@@ -90,8 +90,8 @@ pub fn findings(record: &Record) -> Page {
         let round = if gate.round > 0 { format!(", round {}", gate.round) } else { String::new() };
         page.line([
             span(format!("  {:<11}", gate.verdict), theme::verdict(gate.verdict)),
-            span(format!("{}{round}: {}  ", gate.unit, gate.name), PLAIN),
             span(short(&gate.commit), DIM),
+            span(format!("  {}{round}: {}", gate.unit, gate.name), PLAIN),
         ]);
         if gate.verdict != Verdict::Passed || gate.name == "review" {
             let (first, rest) = gate.evidence.split_once('\n').unwrap_or((&gate.evidence, ""));

@@ -43,12 +43,6 @@ pub fn conflicts(conflicts: &[Conflict]) -> Page {
 /// The conflicts, and then the landing order that needs the fewest repairs.
 pub fn report(report: &Report) -> Page {
     let mut page = conflicts(&report.conflicts);
-    page.append(order(report));
-    page
-}
-
-pub fn order(report: &Report) -> Page {
-    let mut page = Page::default();
     if report.cards.is_empty() {
         page.text(0, "No card has unlanded work to compare.", PLAIN);
     } else if report.conflicts.is_empty() {

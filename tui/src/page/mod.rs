@@ -6,7 +6,7 @@ mod graph;
 mod status;
 
 pub use card::{card, diff, findings, requirement};
-pub use conflicts::{conflicts, order, report};
+pub use conflicts::{conflicts, report};
 pub use graph::graph;
 pub use status::{LANES, lane, list, run_summary, status};
 

@@ -74,7 +74,11 @@ impl Handler {
                 State::Blocked { need, .. } => Some(need),
                 ref state => state.needs_person().then_some(Need::Decision),
             },
-            action: self.live.as_ref().and_then(|live| live.actions.get(&id)).cloned().unwrap_or_default(),
+            action: self
+                .live
+                .as_ref()
+                .and_then(|live| Some(live.actions.get(&id)?.lock().ok()?.clone()))
+                .unwrap_or_default(),
             cost: card.cost,
             since: card.changed,
         }

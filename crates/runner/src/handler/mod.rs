@@ -9,6 +9,7 @@ mod settle;
 use std::cell::OnceCell;
 use std::collections::HashMap;
 use std::fs::File;
+use std::sync::{Arc, Mutex};
 
 use prd_analyzer::History;
 use prd_backlog::{Backlog, CardId, Change, State, Work};
@@ -36,7 +37,8 @@ pub(crate) struct Handler {
 pub(crate) struct Live {
     pub view: RunView,
     pub paused: bool,
-    pub actions: HashMap<CardId, String>,
+    /// Jobs write these themselves, since an agent may act far more often than the event loop should wake.
+    pub actions: HashMap<CardId, Arc<Mutex<String>>>,
     pub spans: HashMap<CardId, Span>,
     pub notices: Vec<Notice>,
 }

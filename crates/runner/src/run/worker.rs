@@ -1,6 +1,7 @@
 //! A job's thread, what it reports to the event loop, and what its ending means for its card.
 
-use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use prd_agent::Cancel;
@@ -13,6 +14,8 @@ use crate::{Error, Request, Result, Span};
 
 /// How long to pause for a usage limit that does not say when it resets.
 const UNKNOWN_RESET: Duration = Duration::from_secs(15 * 60);
+/// In milliseconds.
+const SHOW_EVERY: u64 = 50;
 
 pub(super) struct Worker {
     pub cancel: Cancel,
@@ -35,7 +38,8 @@ impl Run {
         let (target, run) = (self.live().view.target.clone(), self.live().view.started);
         self.live().spans.insert(id, Span { job: number, card: id, role: None, from: now(), to: 0 });
         self.workers.insert(id, Worker { cancel: cancel.clone(), number });
-        let (host, allowance) = (Link { run: self.handle(), id }, self.allowance());
+        let action = Arc::clone(self.live().actions.entry(id).or_default());
+        let (host, allowance) = (Link { run: self.handle(), id, action, shown: AtomicU64::new(0) }, self.allowance());
         std::thread::spawn(move || {
             let job = Job {
                 site: &site,
@@ -136,7 +140,6 @@ impl Run {
         edit(&mut change);
         self.handler.apply(vec![change], None)?;
         self.live().spans.entry(id).and_modify(|span| span.from = now());
-        self.live().actions.remove(&id);
         Ok(self.allowance())
     }
 
@@ -154,10 +157,14 @@ impl Run {
 struct Link {
     run: Handle,
     id: CardId,
+    action: Arc<Mutex<String>>,
+    /// When boards were last told of an action, in units of [`SHOW_EVERY`].
+    shown: AtomicU64,
 }
 
 impl Host for Link {
     fn save(&self, work: &Work, step: String, event: Option<String>) -> std::result::Result<f64, Ending> {
+        self.action.lock().into_iter().for_each(|mut action| action.clear());
         let (id, work) = (self.id, work.clone());
         let edit = move |change: &mut Change| {
             change.card.step = step;
@@ -182,13 +189,13 @@ impl Host for Link {
     }
 
     fn action(&self, text: &str) {
-        let (id, text) = (self.id, headline(text, 200));
-        // Waiting for the loop keeps an agent that floods its output from filling the inbox.
-        self.run.ask(move |run| {
-            run.live().actions.insert(id, text);
-            run.touch();
-            Ok(())
-        });
+        self.action.lock().into_iter().for_each(|mut action| *action = headline(text, 200));
+        if self.shown.swap(now() / SHOW_EVERY, Relaxed) != now() / SHOW_EVERY {
+            self.run.tell(|run| {
+                run.touch();
+                Ok(())
+            });
+        }
     }
 
     fn progress(&self, done: usize, tasks: usize) {
