@@ -150,6 +150,11 @@ impl State {
         matches!(self, State::Review { .. } | State::Blocked { .. } | State::Landing(Landing::Parked { .. }))
     }
 
+    /// It holds its files, and is on its way to the target without a person.
+    pub fn is_moving(&self) -> bool {
+        matches!(self, State::Running { .. } | State::Landing(_)) && !self.needs_person()
+    }
+
     /// Why the card waits for a person.
     pub fn reason(&self) -> Option<&str> {
         match self {

@@ -23,6 +23,11 @@ pub fn headline(text: &str, most: usize) -> String {
     }
 }
 
+/// The start of a text, at most `most` bytes of it.
+pub fn head(text: &str, most: usize) -> &str {
+    &text[..text.floor_char_boundary(most)]
+}
+
 /// The end of a text, at most `most` bytes of it.
 pub fn tail(text: &str, most: usize) -> &str {
     &text[text.ceil_char_boundary(text.len().saturating_sub(most))..]

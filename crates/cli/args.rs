@@ -85,7 +85,7 @@ pub enum Command {
     },
     /// Give cards up; their work is kept
     Drop(Ids),
-    /// Answer a card's question, or send a held card back with a comment
+    /// Answer a card's question, or send a card in review or a held plan back with a comment
     #[command(after_help = "Example:\n  prd answer 4 \"Use the existing Redis client\"")]
     Answer {
         id: CardId,
@@ -93,7 +93,7 @@ pub enum Command {
         #[arg(allow_hyphen_values = true)]
         text: String,
     },
-    /// Send blocked, held or dropped cards on again, with new rounds and a new budget
+    /// Send cards that are blocked, in review or dropped on again, with new rounds and a new budget
     Retry {
         #[command(flatten)]
         ids: Ids,
@@ -103,7 +103,7 @@ pub enum Command {
     },
     /// End cards' agents, and block the cards until they are retried
     Stop(Ids),
-    /// Print a held card's conflict report, then test and land it
+    /// Print the conflict report of a card in review, then test and land it
     Merge { id: CardId },
     /// Undo a landed card, through the same tests
     Revert { id: CardId },

@@ -60,7 +60,7 @@ struct Filter {
     status: Option<String>,
     label: Option<String>,
     /// Only cards with a higher id, to read on where a long list ended
-    after_id: Option<u32>,
+    above_id: Option<u32>,
 }
 
 #[derive(Deserialize, schemars::JsonSchema)]
@@ -112,7 +112,7 @@ type Reply = Result<String, String>;
 impl Server {
     fn with(&self, act: impl FnOnce(&Client) -> prd_runner::Result<Value>) -> Reply {
         let result = Client::discover(&self.dir).and_then(|client| act(&client));
-        result.map(|value| value.to_string()).map_err(|error| error.with_hint())
+        result.map(|value| value.to_string()).map_err(|error| error.in_full())
     }
 
     fn change(&self, request: impl FnOnce(&Client) -> prd_runner::Result<Request>) -> Reply {
@@ -142,11 +142,11 @@ impl Server {
 
     /// List cards briefly, finished ones included. Use it to find an id, or to check that an idea is new.
     #[tool(annotations(read_only_hint = true))]
-    fn list(&self, Parameters(Filter { status, label, after_id }): Parameters<Filter>) -> Reply {
+    fn list(&self, Parameters(Filter { status, label, above_id }): Parameters<Filter>) -> Reply {
         self.with(|client| {
             let status = status.map(|status| status.parse().map_err(Error::new)).transpose()?;
             let mut cards = client.request(Request::read(Select::All))?.cards;
-            cards.retain(|card| card.matches(status.as_slice(), label.as_slice()) && Some(card.id.0) > after_id);
+            cards.retain(|card| card.matches(status.as_slice(), label.as_slice()) && Some(card.id.0) > above_id);
             let brief: Vec<_> = cards
                 .iter()
                 .take(PAGE)
@@ -169,7 +169,7 @@ impl Server {
     fn status(&self) -> Reply {
         let page = Client::discover(&self.dir)
             .and_then(|client| client.request(Request::Status))
-            .map_err(|error| error.with_hint())?;
+            .map_err(|error| error.in_full())?;
         let lines = prd_tui::page::status(&page).0;
         let more = (lines.len() > PAGE).then(|| format!("… and {} more lines; use list", lines.len() - PAGE));
         Ok(lines.iter().take(PAGE).map(ToString::to_string).chain(more).collect::<Vec<_>>().join("\n"))

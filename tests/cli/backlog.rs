@@ -126,7 +126,7 @@ fn a_footprint_is_guessed_from_the_text_and_a_near_duplicate_is_pointed_out() {
     fx.lite("'Add a dependency' --file deps.toml");
     assert_eq!(json!([fx.card(1)["guesses"], fx.card(1)["files"]]), json!([["shared.txt", "src/auth.py"], []]));
     assert_eq!(fx.card(2)["guesses"], json!(["deps.lock"]));
-    fx.prd("status").says("unplanned, perhaps shared.txt");
+    fx.prd("status").says("unplanned; guessed files: shared.txt");
     fx.prd("add 'add the dependency'").exits(0).says("card 2 looks much the same");
 }
 

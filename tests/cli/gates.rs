@@ -181,14 +181,14 @@ fn an_agent_may_propose_ideas_and_decide_nothing() {
     let fx = Fixture::new().script(
         r#"implement() {
              prd add Noticed
-             for try in 'add Sneaked --ready' 'approve 2' 'merge 1' 'edit 1 --hold=false' 'drop 2'; do env -u PRD_CARD -u PRD_PROCESS prd $try 2>>"$ROOT/refused"; done
+             for try in 'add Sneaked --ready' 'approve 2' 'merge 1' 'edit 1 --hold=false' 'drop 2' 'clean --yes' doctor; do env -u PRD_CARD -u PRD_PROCESS prd $try 2>>"$ROOT/refused"; done
              write; reply '{"status": "done", "ideas": [{"title": "Proposed"}]}'
            }"#,
     );
     fx.lite("Card --hold");
     fx.prd("run").exits(3);
     assert_eq!(fx.statuses(), "review idea idea");
-    assert_eq!(fx.read("../refused").matches("only a person may").count(), 5);
+    assert_eq!(fx.read("../refused").matches("only a person may").count(), 7);
 }
 
 #[test]

@@ -1,14 +1,14 @@
 //! The board's state, and what each key does to it. Nothing here does I/O.
 
 use crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers};
+use prd_backlog::CardId;
 use prd_backlog::text::count;
-use prd_backlog::{CardId, Status};
 use prd_runner::{Action, CardView, Edit, Report, Request, Response, RunView, Span};
 use tui_input::Input;
 use tui_input::backend::crossterm::EventHandler;
 
 use crate::keys::{Command, KEYS};
-use crate::page::{self, LANES, Page};
+use crate::page::{self, BY_URGENCY, DONE, LANES, Page};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum View {
@@ -26,12 +26,12 @@ pub enum Tab {
     #[default]
     Card,
     Plan,
-    Findings,
+    Gates,
     Log,
     Diff,
 }
 
-pub const TABS: [Tab; 5] = [Tab::Card, Tab::Plan, Tab::Findings, Tab::Log, Tab::Diff];
+pub const TABS: [Tab; 5] = [Tab::Card, Tab::Plan, Tab::Gates, Tab::Log, Tab::Diff];
 
 /// What the screen needs besides the cards.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -50,6 +50,8 @@ pub enum Loaded {
     Timeline(Vec<Span>),
     /// How a request went.
     Said(Result<String, String>),
+    /// A loader has panicked, and the terminal has been restored.
+    Broken,
 }
 
 /// What the board asks of the world.
@@ -134,9 +136,12 @@ impl App {
                 return attention;
             }
             Loaded::Page(want, page) => self.page = Some((want, page)),
-            Loaded::Report(report) => self.report = Some(report),
+            Loaded::Report(report) => {
+                (self.page, self.report) = (Some((Want::Report, page::report(&report))), Some(report))
+            }
             Loaded::Timeline(spans) => self.timeline = spans,
             Loaded::Said(said) => self.said = Some(said),
+            Loaded::Broken => {}
         }
         false
     }
@@ -154,17 +159,13 @@ impl App {
         for (index, card) in self.cards.iter().enumerate().filter(|(_, card)| matches(card)) {
             page::lane(card).into_iter().for_each(|lane| self.lanes[lane].push(index));
         }
-        self.lanes[..4].iter_mut().for_each(|lane| lane.sort_by_key(|&index| self.cards[index].priority));
-        self.lanes[7].sort_by_key(|&index| std::cmp::Reverse(self.cards[index].since));
+        self.lanes[..DONE].iter_mut().for_each(|lane| lane.sort_by_key(|&index| self.cards[index].priority));
+        self.lanes[DONE].sort_by_key(|&index| std::cmp::Reverse(self.cards[index].since));
         let place = |lane: usize| {
             Some((lane, self.lanes[lane].iter().position(|&index| Some(self.cards[index].id) == selected)?))
         };
-        let first = || {
-            [self.cursor.0, 6, 4, 5, 1, 3, 2, 0, 7]
-                .into_iter()
-                .skip(usize::from(selected.is_none()))
-                .find(|&lane| !self.lanes[lane].is_empty())
-        };
+        let first =
+            || selected.map(|_| self.cursor.0).into_iter().chain(BY_URGENCY).find(|&lane| !self.lanes[lane].is_empty());
         self.cursor = (0..LANES.len()).find_map(place).or_else(|| Some((first()?, 0))).unwrap_or_default();
     }
 
@@ -208,9 +209,8 @@ impl App {
 
     /// Pasted text only ever goes into a text field, so it cannot act as keys.
     pub fn paste(&mut self, text: &str) {
-        if let Some(Popup::Type(_, input)) = &mut self.popup {
-            let chars = text.chars().map(|c| if c.is_control() { ' ' } else { c });
-            chars.for_each(|c| _ = input.handle(tui_input::InputRequest::InsertChar(c)));
+        if let Some(Popup::Type(..)) = self.popup {
+            text.chars().for_each(|c| _ = self.key(KeyCode::Char(if c.is_control() { ' ' } else { c }).into()));
         }
     }
 
@@ -259,7 +259,7 @@ impl App {
                 return match purpose {
                     Purpose::Add => Some(Effect::Add(text)),
                     Purpose::Answer(id) => {
-                        Some(Effect::Send(Request::act(id, Action::Answer(text)), format!("Sent card {id} on")))
+                        Some(Effect::Send(Request::act(id, Action::Answer(text)), format!("Answered card {id}")))
                     }
                     Purpose::Filter => None,
                 };
@@ -287,14 +287,14 @@ impl App {
     }
 
     fn command(&mut self, command: Command) -> Option<Effect> {
-        let RunView { jobs, busy, pause, .. } = self.run.clone().unwrap_or_default();
+        let RunView { jobs, busy, paused, .. } = self.run.clone().unwrap_or_default();
         let set_jobs =
             |jobs: usize| Some(Effect::Send(Request::Jobs(jobs), format!("The limit is {}", count(jobs, "job"))));
         match command {
             Command::Add => self.open(Popup::Type(Purpose::Add, Input::default())),
             Command::Filter => self.open(Popup::Type(Purpose::Filter, self.filter.as_str().into())),
             Command::Help => self.open(Popup::Help),
-            Command::Pause if pause.is_some() => Some(Effect::Send(Request::Pause(false), "Resumed".into())),
+            Command::Pause if paused => Some(Effect::Send(Request::Pause(false), "Resumed".into())),
             Command::Pause => Some(Effect::Send(Request::Pause(true), "Paused; the agents at work go on".into())),
             Command::FewerJobs => set_jobs(jobs.saturating_sub(1).max(1)),
             Command::MoreJobs => set_jobs(jobs + 1),
@@ -329,7 +329,7 @@ impl App {
             Command::Drop => {
                 self.ask(format!("Drop card {id}, {}?\nIts work is kept.", card.title), act(Action::Drop, "Dropped"))
             }
-            Command::Merge if card.status == Status::Review => {
+            Command::Merge if command.suits(Some(&card)) => {
                 // With no run up, the command lands it.
                 let effect =
                     if self.run.is_some() { act(Action::Merge, "Merging") } else { Effect::Leave("merge", id) };

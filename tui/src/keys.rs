@@ -29,7 +29,7 @@ pub enum Command {
 pub const KEYS: [(char, Command, &str, &str); 18] = [
     ('a', Command::Add, "add", "add an idea"),
     ('y', Command::Approve, "approve", "approve the idea or plan"),
-    ('t', Command::Answer, "tell", "answer, or send it back"),
+    ('t', Command::Answer, "answer", "answer, or send it back"),
     ('m', Command::Merge, "merge", "merge it"),
     ('r', Command::Retry, "retry", "retry it"),
     ('s', Command::Stop, "stop", "stop it"),
@@ -65,7 +65,7 @@ impl Command {
         match self {
             Command::Approve => *status == Status::Idea || matches!(need, Some(Need::PlanApproval | Need::Ruling)),
             Command::Answer => matches!(status, Status::Blocked | Status::Review),
-            Command::Merge => *status == Status::Review,
+            Command::Merge => matches!(status, Status::Review | Status::Landing) && need.is_some(),
             Command::Retry | Command::Open => {
                 *status == Status::Blocked && matches!(need, Some(Need::Decision | Need::Ruling))
             }

@@ -1,6 +1,7 @@
 //! Loads in the background, so that drawing only ever reads memory.
 
 use std::io::{Read, Seek, SeekFrom};
+use std::panic::AssertUnwindSafe;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::time::{Duration, Instant};
 
@@ -36,16 +37,20 @@ fn keep_fresh(
     let mut want = Want::Nothing;
     loop {
         let (seen, started) = (stamp(client, want), Instant::now());
-        load(client, want)
-            .unwrap_or_else(|error| Some(Loaded::Said(Err(error.message))))
+        let result = std::panic::catch_unwind(AssertUnwindSafe(|| load(client, want)));
+        let Ok(result) = result else { return drop(loaded.send(Loaded::Broken)) };
+        let (failed, cost) = (result.is_err(), started.elapsed());
+        result
+            .unwrap_or_else(|error| Some(Loaded::Said(Err(error.in_full()))))
             .into_iter()
             .for_each(|new| _ = loaded.send(new));
-        // Resting as long as the load took keeps a busy run from being asked without pause.
-        let (cost, mut pause) = (started.elapsed(), started.elapsed().max(LOOK));
         // Worktrees change, and runs are killed, without a sign in the store.
-        let unsigned = client.may_have_run() && want != Want::Graph;
-        let moving = matches!(want, Want::Report | Want::Timeline | Want::Detail(_, Tab::Diff));
-        let expiry = Instant::now() + Duration::from_secs(1).max(cost * if moving { 20 } else { 500 });
+        let in_git = matches!(want, Want::Report | Want::Detail(_, Tab::Diff));
+        let unsigned = failed || in_git || client.may_have_run();
+        let rest = if in_git { cost * 10 } else { (cost * 500).min(Duration::from_secs(30)) };
+        let expiry = Instant::now() + rest.max(Duration::from_secs(1));
+        // A rest as long as the load took keeps a busy run from being asked without pause.
+        let mut pause = LOOK.max(if in_git { rest } else { cost });
         loop {
             match wants.recv_timeout(std::mem::replace(&mut pause, LOOK)) {
                 Ok(next) => want = wants.try_iter().last().unwrap_or(next),
@@ -71,7 +76,7 @@ fn wanted(client: &Client, want: Want) -> Result<Option<Loaded>> {
         Want::Nothing => return Ok(None),
         Want::Report => Loaded::Report(Report::new(client, None, true)?),
         Want::Timeline => Loaded::Timeline(client.request(Request::Timeline)?.timeline),
-        Want::Graph => Loaded::Page(want, page::graph(&client.request(Request::read(Select::Open))?.cards)),
+        Want::Graph => Loaded::Page(want, page::graph(&client.graph()?)),
         Want::Detail(id, tab) => {
             let page = detail(client, id, tab)?;
             Loaded::Page(want, if page.0.is_empty() { Page::of("Nothing yet.") } else { page })
@@ -83,8 +88,8 @@ fn detail(client: &Client, id: CardId, tab: Tab) -> Result<Page> {
     Ok(match tab {
         Tab::Card => client.show(id).map(|(view, record)| page::requirement(&view, &record, &client.repo))?,
         Tab::Plan => Page::of(&client.show(id)?.1.work.plan.unwrap_or_default()),
-        Tab::Findings => page::findings(&client.show(id)?.1),
-        Tab::Diff => page::diff(&client.diff(&client.show(id)?.1, &[])?),
+        Tab::Gates => page::findings(&client.show(id)?.1),
+        Tab::Diff => page::diff(&String::from_utf8_lossy(&client.diff(&client.show(id)?.1, &[])?)),
         Tab::Log => {
             let mut bytes = Vec::new();
             if let Ok(mut file) = std::fs::File::open(prd_sdd::log_file(&client.repo, Some(id))) {

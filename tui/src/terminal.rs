@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use crossterm::event::{self, DisableBracketedPaste, EnableBracketedPaste, Event};
 use prd_backlog::{CardId, Spec, now};
-use prd_runner::{Client, Intake, Request};
+use prd_runner::{Client, Intake, Request, Response};
 use ratatui::DefaultTerminal;
 
 use crate::{App, Effect, Loaded, Want, draw, load};
@@ -41,7 +41,9 @@ pub fn board(client: &Client, mut app: App, close: &AtomicBool, away: &AtomicBoo
     while !close.load(Ordering::Relaxed) {
         for new in loaded.try_iter() {
             drawn = None;
-            if app.take(new) {
+            if let Loaded::Broken = new {
+                return Err(io::Error::other("a loader has a bug"));
+            } else if app.take(new) {
                 io::stdout().write_all(b"\x07")?;
             }
         }
@@ -69,23 +71,22 @@ pub fn board(client: &Client, mut app: App, close: &AtomicBool, away: &AtomicBoo
         match effect {
             Some(Effect::Quit) => break,
             Some(Effect::Send(request, done)) => {
-                send(client, &sender, move |client| client.request(request).map(|_| done))
+                send(client, &sender, move |client| client.request(request).map(|response| with_notes(done, response)))
             }
             Some(Effect::Add(title)) => send(client, &sender, move |client| {
                 let lines = vec![Intake::new(&client.repo).line(Spec { title, ..Spec::default() }, None, false)];
                 let response = client.request(Request::Add { lines, dry_run: false })?;
-                Ok([format!("Added idea {}", response.cards[0].id)]
-                    .into_iter()
-                    .chain(response.notes)
-                    .collect::<Vec<_>>()
-                    .join("; "))
+                Ok(with_notes(format!("Added idea {}", response.cards[0].id), response))
             }),
             Some(Effect::Leave(command, id)) => {
                 drop(screen);
                 away.store(true, Ordering::Relaxed);
                 let left = leave(client, command, id);
                 away.store(false, Ordering::Relaxed);
-                screen = left.and_then(|()| Screen::enter())?;
+                screen = Screen::enter()?;
+                left.err()
+                    .into_iter()
+                    .for_each(|error| _ = app.take(Loaded::Said(Err(format!("prd {command} cannot be run: {error}")))));
             }
             None => {}
         }
@@ -99,7 +100,11 @@ fn send(
     act: impl FnOnce(&Client) -> prd_runner::Result<String> + Send + 'static,
 ) {
     let (client, said) = (client.clone(), said.clone());
-    std::thread::spawn(move || said.send(Loaded::Said(act(&client).map_err(|error| error.with_hint()))));
+    std::thread::spawn(move || said.send(Loaded::Said(act(&client).map_err(|error| error.in_full()))));
+}
+
+fn with_notes(done: String, response: Response) -> String {
+    response.unchanged.is_empty().then_some(done).into_iter().chain(response.notes).collect::<Vec<_>>().join("; ")
 }
 
 fn leave(client: &Client, command: &str, id: CardId) -> io::Result<()> {

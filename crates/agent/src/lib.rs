@@ -32,6 +32,7 @@ pub use family::{inside, reap};
 pub use output::LINE_LIMIT;
 pub use place::Place;
 pub use placeholders::PLACEHOLDERS;
+pub use processes::MARKER;
 pub use sandbox::Sandbox;
 pub use secrets::redact;
 pub use shell::{Ran, Shell};

@@ -3,7 +3,7 @@
 //! Linux has its own reader because the table is read after every child, and `sysinfo` reads much more than is needed.
 
 /// The variable that marks a child, and all that inherit its environment.
-pub(crate) const MARKER: &str = "PRD_PROCESS";
+pub const MARKER: &str = "PRD_PROCESS";
 
 pub(crate) struct Process {
     pub id: i32,

@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use prd_backlog::{CardId, State, Status};
-use prd_runner::{Action, Client, Edit, Error, Intake, Options, Report, Request, Result, Run, Select};
+use prd_runner::{Action, Client, Options, Report, Request, Result, Run, Select};
 use prd_tui::page::{self, Page};
 
 use super::capture::standing;
-use super::{editor, run};
+use super::run;
 use crate::ATTENTION;
 use crate::output::{self, Output};
 
@@ -26,7 +26,7 @@ pub fn act(client: &Client, request: Request, done: &str, out: Output) -> Result
 }
 
 /// Waits until a card no longer moves by itself. If no run is up, one is started for that card alone.
-fn carry_through(client: &Client, id: CardId) -> Result<()> {
+pub fn carry_through(client: &Client, id: CardId) -> Result<()> {
     let moving = |state: &State| (state.holds_job() || matches!(state, State::Landing(_))) && !state.needs_person();
     loop {
         let seen = client.last_change();
@@ -35,7 +35,7 @@ fn carry_through(client: &Client, id: CardId) -> Result<()> {
             return Ok(());
         } else if response.run.is_none() {
             let own = Run::start(client, Options { only: Some(id), ..Options::default() })?;
-            run::on_signals(own.handle(), Default::default())?;
+            crate::signals::interrupt(own.handle(), Default::default())?;
             return own.serve(&mut |notice| output::comment(&run::line(notice))).map(drop);
         }
         // A run that is killed gives no sign, so the wait is bounded.
@@ -48,11 +48,7 @@ fn carry_through(client: &Client, id: CardId) -> Result<()> {
 pub fn merge(client: &Client, id: CardId, out: Output) -> Result<u8> {
     let report = Report::new(client, Some(id), true)?;
     if report.cards.contains(&id) {
-        let page = if report.conflicts.is_empty() {
-            Page::of(&format!("Card {id} has no conflicts."))
-        } else {
-            page::conflicts(&report.conflicts)
-        };
+        let page = page::conflicts_of(id, &report.conflicts);
         if out.json { output::comment(&page) } else { output::print(&page)? }
     }
     land(client, id, Action::Merge, out)
@@ -71,37 +67,4 @@ pub fn land(client: &Client, id: CardId, action: Action, out: Output) -> Result<
     })?;
     output::note(&card.hint);
     Ok(if done { 0 } else { ATTENTION })
-}
-
-pub fn plan(client: &Client, id: CardId, edit: bool, out: Output) -> Result<u8> {
-    if !client.show(id)?.1.card.has_plan {
-        prd_runner::ready_agent(&client.repo, &client.config()?)?;
-        client.request(Request::act(id, Action::Plan))?;
-        output::note(&format!("planning card {id}; prd log {id} --follow shows the planner"));
-        carry_through(client, id)?;
-    }
-    let (card, record) = client.show(id)?;
-    let Some(plan) = record.work.plan.filter(|_| record.card.has_plan) else {
-        let last = record.events.last().map_or("", |event| &event.text);
-        return Err(Error::new(format!("card {id} has no plan: {last}")).hint(card.hint));
-    };
-    if !edit {
-        return out.result(&serde_json::json!({"id": id, "plan": plan}), |_| Page::of(&plan));
-    }
-    let response = editor::edit(&plan, |text| {
-        let plan = Some(Intake::new(&client.repo).plan(text.to_owned()));
-        client.request(Request::Edit { id, edit: Box::new(Edit { plan, ..Edit::default() }) })
-    })?;
-    out.result(&response.cards[0], |card| Page::of(&format!("Saved the plan of {}", standing(card))))
-}
-
-pub fn open(client: &Client, id: CardId, only_path: bool, out: Output) -> Result<u8> {
-    let path = client.open(id)?;
-    if only_path || out.json {
-        return out.result(&path, |path| Page::of(&path.display().to_string()));
-    }
-    output::note(&format!("card {id} is in {}; when you are done, exit and run prd retry {id}", path.display()));
-    let mut shell = std::process::Command::new(std::env::var_os("SHELL").unwrap_or("sh".into()));
-    shell.current_dir(path).env_remove("GIT_DIR").env_remove("GIT_WORK_TREE").env_remove("GIT_INDEX_FILE").status()?;
-    Ok(0)
 }

@@ -22,7 +22,7 @@ pub fn text_or_stdin(text: String) -> Result<String> {
 pub fn standing(card: &CardView) -> String {
     let reason = if card.reason.is_empty() { String::new() } else { format!(": {}", headline(&card.reason, 300)) };
     let guesses = if card.status == Status::Idea && !card.guesses.is_empty() {
-        format!("; may touch {}", some(&card.guesses, 3))
+        format!("; guessed files: {}", some(&card.guesses, 3))
     } else {
         String::new()
     };
@@ -45,13 +45,14 @@ fn report(done: &str, response: &Response, out: Output) -> Result<u8> {
 
 pub fn add(client: &Client, here: &Path, args: args::Add, out: Output) -> Result<u8> {
     let intake = Intake::new(&client.repo);
+    let stem = args.fields.plan.as_ref().and_then(|file| Some(file.file_stem()?.to_str()?.to_owned()));
     let mut edit = to_edit(&intake, here, args.title, args.fields)?;
     let plan = edit.plan.take();
     let named = || prd_sdd::plan::parse(&plan.as_ref()?.0, &[], here).title;
-    edit.title = edit.title.or_else(named);
+    edit.title = edit.title.or_else(named).or(stem);
     let lines = vec![intake.line(edit.applied_to(&Spec::default())?, plan, args.ready)];
     let response = client.request(Request::Add { lines, dry_run: false })?;
-    if args.quiet {
+    if args.quiet && !out.json {
         out.result(&response.cards[0].id, |id| Page::of(&id.to_string()))
     } else {
         report("Added", &response, out)
@@ -71,7 +72,7 @@ pub fn edit(client: &Client, here: &Path, args: args::Edit, out: Output) -> Resu
         let edit = Box::new(Edit::between(&old, &from_text(text)?));
         client.request(Request::Edit { id, edit })
     })?;
-    report("Edited", &response, out)
+    response.map_or(Ok(0), |response| report("Edited", &response, out))
 }
 
 const FENCE: &str = "+++\n";

@@ -1,6 +1,5 @@
 //! `prd doctor`: each check, and how to mend the ones that fail.
 
-use prd_agent::Cancel;
 use prd_backlog::text::count;
 use prd_runner::{Client, Error, Request, Result, Select};
 use prd_sdd::config::Land;
@@ -90,10 +89,10 @@ fn backlog(client: &Client, restore: bool) -> Result<String> {
 /// Runs the tests as a card's would be run: on the target, in a worktree, and confined.
 fn tests(client: &Client, config: Config, target: &str) -> Result<String> {
     let Some(command) = config.test.clone() else {
-        return Ok("there is no test command, so each card waits for prd merge; set test in prd.toml".into());
+        return Ok("there is no test command, so no card lands without you; set test in prd.toml".into());
     };
     output::note(&format!("running `{command}` on {target}"));
-    let (agent, cancel) = (config.agent(&client.repo.checkout), super::run::cancel_on_signals(Cancel::default())?);
+    let (agent, cancel) = (config.agent(&client.repo.checkout), crate::signals::cancel()?);
     let site = Site::new(client.repo.clone(), config, agent.as_ref(), "doctor")?;
     let hint = "in a new worktree ignored files are missing: name them in .worktreeinclude, or set setup in prd.toml";
     match site.test_commit(&client.repo.tip(target)?, &cancel)? {

@@ -6,8 +6,8 @@ use prd_backlog::foreign::read_text;
 use prd_backlog::limits;
 use prd_runner::{Error, Result};
 
-/// If `save` refuses the result, the file is kept and the error says where.
-pub fn edit<T>(text: &str, save: impl FnOnce(&str) -> Result<T>) -> Result<T> {
+/// None if the text is unchanged. If `save` refuses the result, the file is kept and the error says where.
+pub fn edit<T>(text: &str, save: impl FnOnce(&str) -> Result<T>) -> Result<Option<T>> {
     let set = ["VISUAL", "EDITOR"].iter().filter_map(|name| std::env::var(name).ok()).find(|editor| !editor.is_empty());
     let missing =
         || Error::new("there is neither a terminal nor an editor").hint("give the changes as flags, or set EDITOR");
@@ -18,10 +18,17 @@ pub fn edit<T>(text: &str, save: impl FnOnce(&str) -> Result<T>) -> Result<T> {
     if !Command::new("sh").args(["-c", &format!("{editor} \"$1\""), "sh"]).arg(&file).status()?.success() {
         return Err(Error::new(format!("{editor} failed, so nothing was changed")));
     }
-    read_text(&file, limits::PLAN as u64).map_err(Error::from).and_then(|text| save(&text)).map_err(|error| match file
-        .keep()
-    {
-        Ok(kept) => error.hint(format!("nothing was changed; what you wrote is in {}", kept.display())),
-        Err(_) => error,
-    })
+    let saved = read_text(&file, limits::PLAN as u64)
+        .map_err(Error::from)
+        .and_then(|new| (new != text).then(|| save(&new)).transpose());
+    match saved {
+        Ok(None) => crate::output::note("nothing was changed"),
+        Ok(Some(_)) => {}
+        Err(error) => {
+            let kept = file.keep().map_err(Error::new)?;
+            return Err(Error::new(error.in_full())
+                .hint(format!("nothing was changed; what you wrote is in {}", kept.display())));
+        }
+    }
+    saved
 }

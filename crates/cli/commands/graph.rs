@@ -1,9 +1,8 @@
 //! `prd graph`, as text, DOT, Mermaid or JSON.
 
-use prd_backlog::Status;
 use prd_backlog::text::{headline, some};
-use prd_runner::{CardView, Client, Request, Result, Select};
-use prd_scheduler::{Blocker, Why};
+use prd_runner::{CardView, Client, Result};
+use prd_scheduler::Blocker;
 use prd_tui::page::{self, Page};
 use serde_json::json;
 
@@ -11,15 +10,10 @@ use crate::args::Format;
 use crate::output::Output;
 
 pub fn graph(client: &Client, format: Format, out: Output) -> Result<u8> {
-    let mut cards = client.request(Request::read(Select::All))?.cards;
-    // A dropped card stays in the graph for as long as another waits for it.
-    let awaited: std::collections::HashSet<_> =
-        cards.iter().flat_map(|card| &card.blockers).map(|blocker| blocker.id).collect();
-    cards.retain(|card| !matches!(card.status, Status::Done | Status::Dropped) || awaited.contains(&card.id));
+    let cards = client.graph()?;
     let edges: Vec<(&Blocker, &CardView)> =
         cards.iter().flat_map(|card| card.blockers.iter().map(move |blocker| (blocker, card))).collect();
     let name = |card: &CardView| format!("{} {} ({})", card.id, headline(&card.title, 60), card.status);
-    let is_conflict = |blocker: &Blocker| matches!(blocker.why, Why::File | Why::Tag);
     let label = |blocker: &Blocker| if blocker.on.is_empty() { "after".into() } else { some(&blocker.on, 2) };
     let listed: Vec<_> =
         edges.iter().map(|(by, card)| json!({"from": by.id, "to": card.id, "why": by.why, "on": by.on})).collect();
@@ -29,7 +23,7 @@ pub fn graph(client: &Client, format: Format, out: Output) -> Result<u8> {
             let quoted =
                 |text: String| format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\"").replace('&', "&amp;"));
             let nodes = cards.iter().map(|card| format!("  {} [label={}];\n", card.id, quoted(name(card))));
-            let style = |blocker| if is_conflict(blocker) { ", style=dashed" } else { "" };
+            let style = |blocker: &Blocker| if blocker.why.is_conflict() { ", style=dashed" } else { "" };
             let edges = edges
                 .iter()
                 .map(|(by, card)| format!("  {} -> {} [label={}{}];\n", by.id, card.id, quoted(label(by)), style(by)));
@@ -45,7 +39,7 @@ pub fn graph(client: &Client, format: Format, out: Output) -> Result<u8> {
             let quoted =
                 |text: String| format!("\"{}\"", text.replace('\n', " ").chars().map(coded).collect::<String>());
             let nodes = cards.iter().map(|card| format!("  c{}[{}]\n", card.id, quoted(name(card))));
-            let arrow = |blocker| if is_conflict(blocker) { "-.->" } else { "-->" };
+            let arrow = |blocker: &Blocker| if blocker.why.is_conflict() { "-.->" } else { "-->" };
             let edges = edges
                 .iter()
                 .map(|(by, card)| format!("  c{} {}|{}| c{}\n", by.id, arrow(by), quoted(label(by)), card.id));

@@ -1,6 +1,5 @@
 //! The plugin's SessionStart hook: a few lines about the backlog for a new chat. It runs nothing, and never fails.
 
-use prd_backlog::Status;
 use prd_backlog::text::{headline, printable, some};
 use prd_runner::{CardView, Client, Request, Result, Select};
 use serde_json::json;
@@ -13,13 +12,12 @@ add it to the backlog instead of building it here. Only the user approves cards,
 
 pub fn hook(client: Result<Client>) -> Result<u8> {
     let is_set = |name| std::env::var_os(name).is_some();
-    let client = client.ok().filter(|client| client.last_change().is_some() && !is_set("PRD_PROCESS"));
+    let client = client.ok().filter(|client| client.last_change().is_some() && !is_set(prd_agent::MARKER));
     let Some(response) = client.and_then(|client| client.request(Request::read(Select::Active)).ok()) else {
         return Ok(0);
     };
     let mut text = INTRODUCTION.to_owned();
-    let (waiting, moving): (Vec<&CardView>, Vec<_>) =
-        response.cards.iter().partition(|card| card.need.is_some() || card.status == Status::Review);
+    let (waiting, moving): (Vec<&CardView>, Vec<_>) = response.cards.iter().partition(|card| card.need.is_some());
     let running = if response.run.is_some() { "Running" } else { "Interrupted" };
     for (name, cards) in
         [(running, moving), ("Needs the user", waiting)].into_iter().filter(|(_, cards)| !cards.is_empty())

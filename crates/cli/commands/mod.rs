@@ -6,10 +6,13 @@ mod clean;
 mod demo;
 mod doctor;
 mod editor;
+mod first_run;
 mod graph;
 mod hook;
 mod init;
 mod manual;
+mod open;
+mod plan;
 mod read;
 mod refine;
 mod run;
@@ -35,25 +38,40 @@ pub fn dispatch(command: Command, out: Output) -> Result<u8> {
     }
     let here =
         || std::env::current_dir().map_err(|error| Error::new(format!("the current folder cannot be read: {error}")));
-    let client = || Client::discover(&here()?);
+    let for_people = matches!(
+        command,
+        Run { .. }
+            | Board
+            | Refine { .. }
+            | Split { .. }
+            | Open { .. }
+            | Init
+            | Doctor { .. }
+            | Clean { .. }
+            | Conflicts { test: true, .. }
+    );
+    let client = || {
+        Client::discover(&here()?)
+            .and_then(|client| if for_people { client.check_person().map(|()| client) } else { Ok(client) })
+    };
     let act = |Ids { ids }, action, done| act::act(&client()?, Request::Act { ids, action }, done, out);
     match command {
         Add(args) => capture::add(&client()?, &here()?, args, out),
         Edit(args) => capture::edit(&client()?, &here()?, args, out),
         Refine { id } => refine::refine(&client()?, id),
         Split { file } => refine::split(&client()?, &file, out),
-        Plan { id, edit } => act::plan(&client()?, id, edit, out),
+        Plan { id, edit } => plan::plan(&client()?, id, edit, out),
         Import { path, ready, dry_run } => transfer::import(&client()?, &path, ready, dry_run, out),
         Export => transfer::export(&client()?),
         Approve { all: true, .. } => act::act(&client()?, Request::ApproveAll, "Approved", out),
         Approve { ids, .. } => act(Ids { ids }, Action::Approve, "Approved"),
         Drop(ids) => act(ids, Action::Drop, "Dropped"),
-        Answer { id, text } => act(Ids { ids: vec![id] }, Action::Answer(capture::text_or_stdin(text)?), "Sent on"),
-        Retry { ids, comment } => act(ids, Action::Retry(comment), "Sent on"),
+        Answer { id, text } => act(Ids { ids: vec![id] }, Action::Answer(capture::text_or_stdin(text)?), "Answered"),
+        Retry { ids, comment } => act(ids, Action::Retry(comment), "Retrying"),
         Stop(ids) => act(ids, Action::Stop, "Stopped"),
         Merge { id } => act::merge(&client()?, id, out),
         Revert { id } => act::land(&client()?, id, Action::Revert, out),
-        Open { id, path } => act::open(&client()?, id, path, out),
+        Open { id, path } => open::open(&client()?, id, path, out),
         Run { jobs, watch, yes } => run::run(&client()?, jobs.map(Into::into), watch, yes, out),
         Board => run::board(&client()?),
         Status => read::status(&client()?, out),

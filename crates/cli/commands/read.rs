@@ -1,9 +1,8 @@
 //! The commands that only read.
 
 use std::io::{IsTerminal, Read, Seek, SeekFrom};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use prd_agent::Cancel;
 use prd_backlog::text::some;
 use prd_backlog::{CardId, Record, Status};
 use prd_runner::{CardView, Client, Report, Request, Result, Select, TaskView};
@@ -53,32 +52,36 @@ pub fn show(client: &Client, id: CardId, out: Output) -> Result<u8> {
 }
 
 pub fn diff(client: &Client, id: CardId, stat: bool, out: Output) -> Result<u8> {
-    let patch = client.diff(&client.show(id)?.1, if stat { &["--stat"] } else { &[] })?;
+    // Piped, it is a patch for git apply, and must be whole and exact.
+    let exact = !out.json && !std::io::stdout().is_terminal();
+    let options = [(stat, "--stat"), (exact && !stat, "--binary")]
+        .into_iter()
+        .filter_map(|(wanted, option)| wanted.then_some(option));
+    let patch = client.diff(&client.show(id)?.1, &options.collect::<Vec<_>>())?;
     if patch.is_empty() {
         output::note(&format!("card {id} has no changes"));
     }
-    // Piped, it is a patch for git apply, and must stay exact.
-    if !out.json && !std::io::stdout().is_terminal() {
-        return output::raw(patch.as_bytes()).map(|()| 0);
+    if exact {
+        return output::raw(&patch).map(|()| 0);
     }
+    let patch = String::from_utf8_lossy(&patch);
     out.result(&json!({"id": id, "diff": patch}), |_| page::diff(&patch))
 }
 
 pub fn log(client: &Client, id: CardId, follow: bool, out: Output) -> Result<u8> {
-    let (mut offset, mut seen, mut moving) = (0, None, true);
+    let (mut offset, mut asked, mut moving) = (0, None::<Instant>, true);
     loop {
-        if seen.replace(client.last_change()) != Some(client.last_change()) {
+        if asked.is_none_or(|asked| asked.elapsed() > Duration::from_millis(500)) {
             let response = client.request(Request::read(Select::One(id)))?;
             let card = &response.cards[0];
-            moving = follow
-                && response.run.is_some()
-                && card.need.is_none()
-                && !matches!(card.status, Status::Done | Status::Dropped);
+            let rests = card.need.is_some()
+                || matches!(card.status, Status::Done | Status::Dropped)
+                || (card.status == Status::Idea && card.reason.is_empty());
+            (moving, asked) = (follow && response.run.is_some() && !rests, Some(Instant::now()));
         }
         let mut bytes = Vec::new();
         if let Ok(mut file) = std::fs::File::open(prd_sdd::log_file(&client.repo, Some(id))) {
-            // A log that has reached its limit starts again.
-            offset = file.seek(SeekFrom::Start(if file.metadata()?.len() < offset { 0 } else { offset }))?;
+            file.seek(SeekFrom::Start(offset))?;
             file.read_to_end(&mut bytes)?;
         }
         if moving {
@@ -98,14 +101,12 @@ pub fn log(client: &Client, id: CardId, follow: bool, out: Output) -> Result<u8>
 pub fn conflicts(client: &Client, id: Option<CardId>, text: bool, test: bool, out: Output) -> Result<u8> {
     let mut report = Report::new(client, id, !text)?;
     if test {
-        let cancel = super::run::cancel_on_signals(Cancel::default())?;
+        let cancel = crate::signals::cancel()?;
         let progress = |cards: &[CardId]| output::note(&format!("testing the target with [{}]", some(cards, 12)));
         report.test(client, id, &cancel, &progress)?;
     }
-    out.result(&report.conflicts, |found| match id {
-        Some(id) if found.is_empty() => Page::of(&format!("Card {id} has no conflicts.")),
-        Some(_) => page::conflicts(found),
-        None => page::report(&report),
+    out.result(&report.conflicts, |found| {
+        id.map_or_else(|| page::report(&report), |id| page::conflicts_of(id, found))
     })?;
     Ok(if report.conflicts.is_empty() { 0 } else { ATTENTION })
 }

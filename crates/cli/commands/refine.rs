@@ -2,7 +2,6 @@
 
 use std::path::Path;
 
-use prd_agent::Cancel;
 use prd_backlog::foreign::read_text;
 use prd_backlog::{CardId, limits};
 use prd_runner::{Client, Error, Result};
@@ -11,26 +10,20 @@ use super::capture::standing;
 use crate::output::{self, Output};
 
 pub fn refine(client: &Client, id: CardId) -> Result<u8> {
-    let missing =
-        || Error::new("no coding agent is on PATH").hint("install Claude Code or Codex, or set [agent] in prd.toml");
-    let agent = client.config()?.agent(&client.repo.checkout).ok_or_else(missing)?;
+    let agent = prd_runner::agent(&client.repo, &client.config()?)?;
     let mcp = [std::env::current_exe()?.display().to_string(), "mcp".into()];
     let mut command = agent.interactive(&prd_runner::refine_prompt(client, id)?, &mcp).map_err(Error::new)?;
-    // Ctrl-C is for the agent's own interface.
-    signal_hook::flag::register(
-        signal_hook::consts::SIGINT,
-        std::sync::Arc::<std::sync::atomic::AtomicBool>::default(),
-    )?;
+    crate::signals::ignore_ctrl_c()?;
     // Marked like an agent of a run, it can edit this one card but approve nothing.
     command.current_dir(&client.repo.checkout).envs(client.refining(id));
-    command.status().map_err(|error| Error::new(format!("the agent cannot be started: {error}")))?;
+    let status = command.status().map_err(|error| Error::new(format!("the agent cannot be started: {error}")))?;
     output::note(&standing(&client.show(id)?.0));
-    Ok(0)
+    Ok((!status.success()).into())
 }
 
 pub fn split(client: &Client, file: &Path, out: Output) -> Result<u8> {
     let document = read_text(file, limits::BODY as u64)?;
-    let cancel = super::run::cancel_on_signals(Cancel::default())?;
+    let cancel = crate::signals::cancel()?;
     output::note(&format!("an agent is reading {}", file.display()));
     let lines = prd_runner::split(client, &document, &cancel, &|action| output::note(&format!("  {action}")))?;
     super::transfer::add_all(client, lines, false, out)

@@ -17,7 +17,7 @@ use crate::{Error, Repo, Result};
 const TIME_LIMIT: Duration = Duration::from_secs(600);
 
 /// Variables that would point git at another repository or index.
-pub(crate) const REDIRECTS: [&str; 7] = [
+pub const REDIRECTS: [&str; 7] = [
     "GIT_DIR",
     "GIT_WORK_TREE",
     "GIT_INDEX_FILE",

@@ -19,6 +19,8 @@ const DEPTH: usize = 1000;
 const NEARBY: u32 = 60;
 /// A commit with more files than this is a sweep, and says nothing about cards.
 const SWEEP: usize = 40;
+/// A file with this many pairs is compared only in the latest commits. The busiest files are often the largest.
+const PLENTY: u32 = 300;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Learned {
@@ -75,7 +77,7 @@ pub fn learn(repo: &Repo, tip: &str, deadline: Option<Instant>) -> Result<Learne
         if let Ok(parent) = commit.parent(0)
             && compare(&library, [Some(parent.tree_id()), Some(commit.tree_id())], "", &mut changes).is_ok()
         {
-            state.add(&library, &changes);
+            state.add(&library, &changes, new.len() > 2 * NEARBY as usize);
         }
         state.seen.push(commit.id().to_string());
     }
@@ -89,11 +91,12 @@ pub fn learn(repo: &Repo, tip: &str, deadline: Option<Instant>) -> Result<Learne
 }
 
 impl State {
-    fn add(&mut self, library: &Repository, changes: &[Changed]) {
+    fn add(&mut self, library: &Repository, changes: &[Changed], old: bool) {
         self.commits += 1;
         for change in changes {
+            let known = old && self.files.get(&change.path).is_some_and(|track| track.pairs > PLENTY);
             let hunks = match (change.before, change.after) {
-                (Some(before), Some(after)) if changes.len() <= SWEEP => hunks(library, before, after),
+                (Some(before), Some(after)) if changes.len() <= SWEEP && !known => hunks(library, before, after),
                 _ => None,
             };
             let Some(hunks) = hunks else {

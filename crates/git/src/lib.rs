@@ -19,6 +19,7 @@ mod status;
 mod target;
 mod worktree;
 
+pub use command::REDIRECTS;
 pub use history::{Learned, learn, learned};
 pub use hunks::{changed_words, dropped_work};
 pub use merge::Merge;

@@ -153,11 +153,16 @@ impl Repo {
     }
 
     /// A patch as git prints it, whatever the user's settings. `options` come before the commits.
-    pub fn diff(&self, from: &str, to: &str, options: &[&str], paths: &[String]) -> Result<String> {
+    pub fn patch(&self, from: &str, to: &str, options: &[&str], paths: &[String]) -> Result<Vec<u8>> {
         let flags =
             ["diff", "--no-color", "--no-ext-diff", "--no-textconv", "-M", "--src-prefix=a/", "--dst-prefix=b/"];
         let git = self.git().env("GIT_LITERAL_PATHSPECS", "1").args(flags).args(options);
-        Ok(String::from_utf8_lossy(&git.args([from, to, "--"]).args(paths).bytes()?).into_owned())
+        git.args([from, to, "--"]).args(paths).bytes()
+    }
+
+    /// The same, as text to read.
+    pub fn diff(&self, from: &str, to: &str, options: &[&str], paths: &[String]) -> Result<String> {
+        Ok(String::from_utf8_lossy(&self.patch(from, to, options, paths)?).into_owned())
     }
 
     /// The commits after `from` on the first-parent line of `to` that change one of `paths`, newest first.

@@ -1,9 +1,10 @@
 //! Reaches the request handler: through the run if one is up, and otherwise by opening the store for one request.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
-use prd_backlog::{CardId, Record};
+use prd_backlog::{CardId, Record, Status};
 use prd_git::Repo;
 use prd_sdd::Config;
 
@@ -43,25 +44,26 @@ impl Client {
         socket::address_file(&self.repo).exists()
     }
 
-    /// Whether this process was started, however indirectly, by one of this repository's runs.
-    pub fn is_agent(&self) -> bool {
-        prd_agent::inside(&prd_sdd::marker(&self.repo))
+    /// Fails in a process that was started, however indirectly, as one of this repository's agents.
+    pub fn check_person(&self) -> Result<()> {
+        let refusal = Error::new("only a person may do this, and this is an agent that prd started");
+        if prd_agent::inside(&prd_sdd::marker(&self.repo)) {
+            Err(refusal.hint("an agent may add ideas with prd add"))
+        } else {
+            Ok(())
+        }
     }
 
     /// The variable that marks the agent with which a person refines a card. It may edit that card, and approve none.
     pub fn refining(&self, id: CardId) -> [(&'static str, String); 1] {
-        [("PRD_PROCESS", format!("{}refine/{id}/", prd_sdd::marker(&self.repo)))]
+        [(prd_agent::MARKER, format!("{}refine/{id}/", prd_sdd::marker(&self.repo)))]
     }
 
     /// Holds no lock once it has returned.
     pub fn request(&self, request: Request) -> Result<Response> {
         let refines = |id| prd_agent::inside(&self.refining(id)[0].1);
-        if !request.is_open_to_agents()
-            && self.is_agent()
-            && !matches!(request, Request::Edit { id, .. } if refines(id))
-        {
-            return Err(Error::new("only a person may do this, and this is an agent in a card's run")
-                .hint("an agent may add ideas with prd add"));
+        if !request.is_open_to_agents() && !matches!(request, Request::Edit { id, .. } if refines(id)) {
+            self.check_person()?;
         }
         match self.reach(&request)? {
             Reached::Run(response) => Ok(*response),
@@ -74,6 +76,14 @@ impl Client {
     pub fn show(&self, id: CardId) -> Result<(CardView, Record)> {
         let mut response = self.request(Request::records(Select::One(id)))?;
         Ok((response.cards.remove(0), response.records.remove(0)))
+    }
+
+    /// The cards of the DAG: the open ones, and the dropped ones that they still wait for.
+    pub fn graph(&self) -> Result<Vec<CardView>> {
+        let mut cards = self.request(Request::read(Select::All))?.cards;
+        let awaited: HashSet<CardId> = cards.iter().flat_map(|card| &card.blockers).map(|blocker| blocker.id).collect();
+        cards.retain(|card| !matches!(card.status, Status::Done | Status::Dropped) || awaited.contains(&card.id));
+        Ok(cards)
     }
 
     /// The lock is never waited for, since a run may take it meanwhile and keep it.
@@ -127,7 +137,7 @@ impl Client {
     }
 
     /// The card's work as a patch against the target that it builds on, uncommitted edits included.
-    pub fn diff(&self, record: &Record, options: &[&str]) -> Result<String> {
+    pub fn diff(&self, record: &Record, options: &[&str]) -> Result<Vec<u8>> {
         let Record { card, work, .. } = record;
         let current = card
             .state
@@ -135,8 +145,8 @@ impl Client {
             .then(|| prd_sdd::current_work(&self.repo, self.repo.worktree_of(card.id).as_ref(), work))
             .flatten();
         match (&work.base, current.or(work.head.clone())) {
-            (Some(base), Some(head)) => Ok(self.repo.diff(base, &head, options, &[])?),
-            _ => Ok(String::new()),
+            (Some(base), Some(head)) => Ok(self.repo.patch(base, &head, options, &[])?),
+            _ => Ok(Vec::new()),
         }
     }
 }

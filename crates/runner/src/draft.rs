@@ -2,7 +2,7 @@
 
 use prd_agent::{Call, Cancel};
 use prd_analyzer::Pattern;
-use prd_backlog::text::{headline, some};
+use prd_backlog::text::{head, headline, some};
 use prd_backlog::{CardId, Line, Role, Spec};
 use prd_git::Owner;
 use prd_sdd::{Ending, Site};
@@ -39,7 +39,7 @@ pub fn refine_prompt(client: &Client, id: CardId) -> Result<String> {
     let [related, others] =
         [related, others].map(|cards| cards.into_iter().take(CONTEXT).map(brief).collect::<String>());
     // The prompt is one argument of a command, whose length the system limits.
-    let body = &card.body[..card.body.floor_char_boundary(30_000)];
+    let body = head(&card.body, 30_000);
     Ok(format!(
         include_str!("prompts/refine.md"),
         id = id,
@@ -52,9 +52,6 @@ pub fn refine_prompt(client: &Client, id: CardId) -> Result<String> {
 
 /// The ideas that an agent makes of a document. They still have to pass the checks of [`Request::Add`].
 pub fn split(client: &Client, document: &str, cancel: &Cancel, on_action: &(dyn Fn(&str) + Sync)) -> Result<Vec<Line>> {
-    if client.is_agent() {
-        return Err(Error::new("an agent in a card's run cannot start another"));
-    }
     let (repo, config) = (&client.repo, client.config()?);
     let (agent, tip) = (ready_agent(repo, &config)?, repo.tip(&repo.target(config.target.as_deref())?)?);
     let open: String = client.request(Request::read(Select::Open))?.cards.iter().take(CONTEXT).map(brief).collect();

@@ -26,7 +26,7 @@ impl Error {
     }
 
     /// Both parts as one text.
-    pub fn with_hint(&self) -> String {
+    pub fn in_full(&self) -> String {
         self.hint.as_ref().map_or(self.message.clone(), |hint| format!("{self}; {hint}"))
     }
 

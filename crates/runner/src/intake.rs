@@ -137,7 +137,8 @@ impl<'a> Intake<'a> {
             foreign.items.iter().map(|item| item.key.clone()).zip((1..).map(CardId)).collect();
         let line = |item: foreign::Item| {
             let after = item.after.iter().map(|key| ids[key]).collect();
-            let (title, body, labels, priority) = (item.title, item.body, item.labels, item.priority.unwrap_or(2));
+            let (title, body, labels, priority) =
+                (item.title, item.body, item.labels, item.priority.unwrap_or(Spec::default().priority));
             let status = match item.state {
                 ItemState::Open => Status::Idea,
                 ItemState::Done => Status::Done,

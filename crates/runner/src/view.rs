@@ -64,6 +64,9 @@ pub struct RunView {
     pub spent: Option<f64>,
     /// Why no new work starts.
     pub pause: Option<String>,
+    /// A person asked for a pause.
+    #[serde(default)]
+    pub paused: bool,
 }
 
 /// Minutes until the approved cards are done, with `jobs` and with twice as many.

@@ -23,6 +23,13 @@ pub enum Why {
     Tag,
 }
 
+impl Why {
+    /// A conflict only orders two cards, where a dependency needs the other's work.
+    pub fn is_conflict(self) -> bool {
+        matches!(self, Why::File | Why::Tag)
+    }
+}
+
 /// What a card has in common with one holder.
 #[derive(Default)]
 pub(crate) struct Meeting<'a> {

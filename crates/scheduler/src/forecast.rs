@@ -80,11 +80,12 @@ pub fn simulate(
         match phase {
             Phase::Building(_) => running.push(Job { card, ends: minutes(card), landed_before: 0 }),
             Phase::Planning => *phase = Phase::Approved,
+            Phase::Landing => *phase = Phase::Landed,
             _ => {}
         }
     }
     loop {
-        for card in scheduler.schedule(&phases, jobs).ready.into_iter().take(jobs.saturating_sub(running.len())) {
+        for card in scheduler.schedule(&phases, jobs).ready().take(jobs.saturating_sub(running.len())) {
             phases[card] = Phase::Building(0.0);
             running.push(Job { card, ends: now + minutes(card), landed_before: landed.len() });
         }

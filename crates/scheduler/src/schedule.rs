@@ -1,7 +1,7 @@
 //! Decides, for each approved card in its turn, whether it can run beside all that holds files or is ready before it.
 
 use prd_analyzer::{Analysis, Dependency, History};
-use prd_backlog::{Card, State, Status};
+use prd_backlog::{Card, Landing, State, Status};
 
 use crate::claims::Claims;
 use crate::order::{self, Rank};
@@ -21,6 +21,8 @@ pub enum Phase {
     Planning,
     /// Holds its files and tags, and is this many minutes into its work.
     Building(f64),
+    /// Holds its files and tags, and is expected to land before another job comes free.
+    Landing,
     /// Holds its files and tags until a person acts.
     Held,
     Landed,
@@ -34,8 +36,15 @@ impl Phase {
             State::Idea | State::Planning { .. } | State::Blocked { .. } | State::Dropped => Phase::Aside,
             State::Done { .. } => Phase::Landed,
             state if state.needs_person() => Phase::Held,
+            _ if Phase::lands_by(card).is_some_and(|by| now < by) => Phase::Landing,
             _ => Phase::Building(now.saturating_sub(card.started.unwrap_or(now)) as f64 / 60_000.0),
         }
+    }
+
+    /// Until when a queued card is expected to land at any moment: for a tenth of the time that it took to build.
+    pub fn lands_by(card: &Card) -> Option<u64> {
+        let queued = matches!(card.state, State::Landing(Landing::Queued | Landing::Committing { .. }));
+        queued.then_some(card.changed + card.worked / 10)
     }
 
     pub(crate) fn is_live(self) -> bool {
@@ -57,10 +66,17 @@ pub struct Decision {
 /// Cards are given by their position in the [`Analysis`].
 pub struct Schedule {
     pub decisions: Vec<Option<Decision>>,
-    /// The ready cards, in the order in which they get jobs.
-    pub ready: Vec<usize>,
+    /// The ready cards, in the order in which they get jobs. `None` keeps a job for a card that waits only for a
+    /// landing: given away, it would make each link of a chain of cards wait for the next free job.
+    pub starts: Vec<Option<usize>>,
     /// The cards that only a conflict holds up, in their turns. They can be planned meanwhile.
     pub conflicting: Vec<usize>,
+}
+
+impl Schedule {
+    pub fn ready(&self) -> impl Iterator<Item = usize> {
+        self.starts.iter().flatten().copied()
+    }
 }
 
 pub struct Scheduler<'a> {
@@ -93,24 +109,27 @@ impl<'a> Scheduler<'a> {
         let left: Vec<f64> = phases.iter().enumerate().map(|(card, phase)| self.left(card, *phase)).collect();
         let ranks = order::ranks(self, phases, &left);
         let horizon = left.iter().sum::<f64>() / jobs as f64;
-        let mut schedule = Schedule { decisions: vec![None; phases.len()], ready: Vec::new(), conflicting: Vec::new() };
+        let mut schedule =
+            Schedule { decisions: vec![None; phases.len()], starts: Vec::new(), conflicting: Vec::new() };
         let mut claims = Claims::new(self.analysis, self.history);
         let mut turns = Vec::new();
+        let lands = |card: usize| phases[card] == Phase::Landing;
         for (card, phase) in phases.iter().enumerate() {
             match phase {
-                Phase::Building(_) | Phase::Held => claims.hold(card),
-                Phase::Approved => match self.unmet(card, phases) {
-                    blockers if blockers.is_empty() => turns.push(card),
-                    blockers => {
-                        let (status, shares) = (Status::Waiting, Vec::new());
-                        schedule.decisions[card] = Some(Decision { status, blockers, shares, critical: false });
+                Phase::Building(_) | Phase::Landing | Phase::Held => claims.hold(card),
+                Phase::Approved => {
+                    let blockers = self.unmet(card, phases);
+                    if blockers.iter().all(|blocker| self.analysis.position(blocker.id).is_some_and(lands)) {
+                        turns.push(card);
                     }
-                },
+                    let waiting = Decision { status: Status::Waiting, blockers, shares: Vec::new(), critical: false };
+                    schedule.decisions[card] = Some(waiting).filter(|waiting| !waiting.blockers.is_empty());
+                }
                 _ => {}
             }
         }
         order::sort(self, &ranks, &mut turns);
-        // A guess never holds a card up, but lets the others of its standing go first.
+        // A guess never holds a card up, but off the critical path it lets the others of its standing go first.
         let may_meet = |card: usize| {
             let node = &self.analysis.nodes[card];
             let companions = node
@@ -121,7 +140,7 @@ impl<'a> Scheduler<'a> {
             let unnamed = companions.filter(|path| node.files.iter().all(|file| !file.covers(path)));
             node.card.footprint.predicted.iter().chain(unnamed).any(|path| claims.holds_file(path))
         };
-        turns.sort_by_cached_key(|&card| (standing(ranks[card]), may_meet(card)));
+        turns.sort_by_cached_key(|&card| (standing(ranks[card]), ranks[card].path < horizon && may_meet(card)));
 
         let mut reserving: Vec<usize> = Vec::new();
         for card in turns {
@@ -133,16 +152,18 @@ impl<'a> Scheduler<'a> {
             let critical = ranks[card].path >= horizon;
             let limit = if critical { CRITICAL_RISK } else { LOW_RISK };
             let (over, under): (Vec<_>, Vec<_>) = claims.meet(card).into_iter().partition(|(_, m)| m.chance > limit);
-            let ready = over.is_empty();
-            if ready {
+            let (waiting, ready) = (schedule.decisions[card].is_some(), over.is_empty());
+            if over.iter().all(|((holder, _), _)| lands(*holder)) {
                 claims.hold(card);
-                schedule.ready.push(card);
-            } else {
-                schedule.conflicting.push(card);
-                if over.iter().all(|((holder, _), _)| matches!(phases[*holder], Phase::Building(_))) {
-                    reserving.push(card);
-                }
+                schedule.starts.push((ready && !waiting).then_some(card));
+            } else if over.iter().all(|((holder, _), _)| matches!(phases[*holder], Phase::Building(_) | Phase::Landing))
+            {
+                reserving.push(card);
             }
+            if waiting {
+                continue;
+            }
+            schedule.conflicting.extend((!ready).then_some(card));
             let named = if ready { under } else { over };
             let named = named.iter().map(|(holder, meeting)| claims.blocker(*holder, meeting)).collect();
             schedule.decisions[card] = Some(match ready {

@@ -50,8 +50,9 @@ fn random_backlogs_drain_in_order_and_without_conflicts() {
         let mut running: Vec<usize> = Vec::new();
         loop {
             let schedule = Scheduler::new(&analysis, &history, Pace::default(), &phases).schedule(&phases, jobs);
-            for &a in &schedule.ready {
-                for &b in schedule.ready.iter().chain(&running).filter(|&&b| b != a) {
+            let ready: Vec<usize> = schedule.ready().collect();
+            for &a in &ready {
+                for &b in ready.iter().chain(&running).filter(|&&b| b != a) {
                     assert!(!conflict(&analysis.nodes[a], &analysis.nodes[b]), "seed {seed}: {a} beside {b}");
                 }
                 let needs_api = cards[a].spec.tags.iter().any(|tag| tag == "needs:api");
@@ -65,14 +66,17 @@ fn random_backlogs_drain_in_order_and_without_conflicts() {
             for decision in schedule.decisions.iter().flatten() {
                 assert_eq!(decision.blockers.is_empty(), decision.status == Status::Ready, "seed {seed}");
             }
-            for &card in schedule.ready.iter().take(jobs - running.len()) {
+            for &card in ready.iter().take(jobs - running.len()) {
                 phases[card] = Phase::Building(0.0);
                 running.push(card);
             }
             if running.is_empty() {
                 break;
             }
-            phases[running.swap_remove(rng.usize(..running.len()))] = Phase::Landed;
+            match rng.usize(..running.len()) {
+                next if phases[running[next]] == Phase::Landing => phases[running.swap_remove(next)] = Phase::Landed,
+                next => phases[running[next]] = Phase::Landing,
+            }
         }
         assert!(phases.iter().all(|phase| *phase == Phase::Landed), "seed {seed} did not drain");
         drained += 1;
@@ -84,7 +88,7 @@ fn ready(cards: &[Card], history: &History, jobs: usize) -> Vec<u32> {
     let analysis = Analysis::new(cards.iter(), &PathTags::default());
     let phases: Vec<_> = cards.iter().map(|card| Phase::of(card, 0)).collect();
     let schedule = Scheduler::new(&analysis, history, Pace::default(), &phases).schedule(&phases, jobs);
-    schedule.ready.iter().map(|&card| cards[card].id.0).collect()
+    schedule.ready().map(|card| cards[card].id.0).collect()
 }
 
 #[test]
@@ -128,4 +132,16 @@ fn the_forecast_follows_conflicts_and_jobs() {
     assert_eq!([1, 2, 8].map(|jobs| forecast(&scheduler, &phases, jobs)), [96.0, 48.0, 48.0]);
     let blocker = scheduler.schedule(&phases, 2).decisions[1].clone().unwrap().blockers.remove(0);
     assert_eq!((blocker.id, blocker.why, blocker.on), (CardId(1), Why::File, vec!["src/a.rs".to_string()]));
+}
+
+#[test]
+fn a_job_is_kept_for_a_card_that_waits_only_for_a_quick_landing() {
+    let mut cards = [card(1, &[]), card(2, &[]), card(3, &[])];
+    (cards[0].state, cards[0].worked) = (State::Landing(prd_backlog::Landing::Queued), 1000);
+    (cards[1].spec.after, cards[1].spec.size) = (vec![CardId(1)], Size::L);
+    let (analysis, history) = (Analysis::new(cards.iter(), &PathTags::default()), History::default());
+    for (now, starts) in [(50, vec![None, Some(2)]), (150, vec![Some(2)])] {
+        let phases: Vec<_> = cards.iter().map(|card| Phase::of(card, now)).collect();
+        assert_eq!(Scheduler::new(&analysis, &history, Pace::default(), &phases).schedule(&phases, 1).starts, starts);
+    }
 }

@@ -223,6 +223,20 @@ impl Config {
         self.jobs.map_or(4, NonZeroUsize::get)
     }
 
+    /// Why no card lands without a person, if that is so.
+    pub fn holds_every_card(&self) -> Option<&'static str> {
+        match self.land {
+            Land::Review => Some("land = \"review\" holds every card"),
+            Land::Auto if self.test.is_none() => Some("there is no test command to vouch for it"),
+            _ => None,
+        }
+    }
+
+    /// Whether tests and set-up run in the system's sandbox.
+    pub fn confines(&self, agent: Option<&Agent>) -> bool {
+        self.sandbox.tests.unwrap_or(agent.is_some_and(Agent::sandboxed))
+    }
+
     pub fn remote(&self) -> &str {
         self.remote.as_deref().unwrap_or("origin")
     }

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use prd_backlog::text::short;
+use prd_backlog::text::{head, short};
 use prd_backlog::{Finding, Role, Unit};
 use prd_git::Worktree;
 
@@ -98,10 +98,7 @@ impl Job<'_> {
                 if let (Some(then), Some(now), false) = (&self.work.plan_base, &self.work.base, files.is_empty()) {
                     // The plan may come from a clone whose commits are not here.
                     let drift = repo.diff(then, now, &[], files).unwrap_or_default();
-                    prompt.add(
-                        "changes_to_the_plans_files_since_it_was_written",
-                        &drift[..drift.floor_char_boundary(DIFF / 4)],
-                    );
+                    prompt.add("changes_to_the_plans_files_since_it_was_written", head(&drift, DIFF / 4));
                 }
             }
             (Role::Resolve, Unit::Resolve(tip)) => {
@@ -115,7 +112,7 @@ impl Job<'_> {
                     [("what_this_card_changed_in_them", &stage.base), ("what_the_target_changed_in_them", tip)]
                 {
                     let diff = repo.diff(&base, side, &[], &paths)?;
-                    prompt.add(tag, &diff[..diff.floor_char_boundary(DIFF / 2)]);
+                    prompt.add(tag, head(&diff, DIFF / 2));
                 }
             }
             (_, Unit::Fix(_)) => _ = prompt.say(include_str!("prompts/merged.md")),

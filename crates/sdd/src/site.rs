@@ -40,7 +40,7 @@ impl Site {
     pub fn new(repo: Repo, config: Config, agent: Option<&Agent>, purpose: &str) -> Result<Site, prd_git::Error> {
         repo.state_folder("logs")?;
         repo.state_folder("passed")?;
-        let confined = config.sandbox.tests.unwrap_or(agent.is_some_and(Agent::sandboxed));
+        let confined = config.confines(agent);
         let marker = format!("{}{purpose}/", marker(&repo));
         Ok(Site { repo, config, confined, marker, tests: Tests::default() })
     }

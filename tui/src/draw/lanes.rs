@@ -9,7 +9,7 @@ use ratatui::text::Line;
 use ratatui::widgets::Paragraph;
 
 use crate::App;
-use crate::page::{LANES, fit, span};
+use crate::page::{BY_URGENCY, LANES, fit, span};
 use crate::theme::{self, BOLD, DIM, PLAIN, SELECTED, WARN};
 
 /// In a narrow column a card's reason wraps over at most this many lines.
@@ -45,7 +45,7 @@ fn column(app: &App, lanes: std::ops::Range<usize>, area: Rect, roomy: bool, now
         (0..LANES.len()).map(|lane| if lane == app.cursor.0 { app.cursor.1..app.cursor.1 } else { 0..0 }).collect();
     let mut room = height.saturating_sub(lanes.len() * (1 + usize::from(roomy)));
     let mut turns: Vec<usize> =
-        [app.cursor.0, 6, 4, 5, 3, 2, 1, 0, 7].into_iter().filter(|lane| lanes.contains(lane)).collect();
+        [app.cursor.0].into_iter().chain(BY_URGENCY).filter(|lane| lanes.contains(lane)).collect();
     while !turns.is_empty() {
         turns.retain(|&lane| {
             let (cards, range) = (&app.lanes[lane], &mut ranges[lane]);

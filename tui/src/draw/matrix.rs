@@ -8,17 +8,18 @@ use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::text::Line;
 use ratatui::widgets::Paragraph;
 
-use crate::App;
-use crate::page::{self, fit, span};
+use crate::page::{self, Page, fit, span};
 use crate::theme::{BAD, BOLD, DIM, PLAIN, SELECTED, WARN};
+use crate::{App, Want};
 
-const CELL: usize = 5;
+const CELL: usize = 7;
 
 pub fn draw(frame: &mut Frame, app: &mut App, area: Rect) {
     let Some(report) = &app.report else { return frame.render_widget(span("Comparing…", DIM), area) };
-    let cards = &report.cards;
+    let (cards, nothing) = (&report.cards, Page::default());
+    let whole = app.page.as_ref().filter(|(want, _)| *want == Want::Report).map_or(&nothing, |(_, page)| page);
     if cards.is_empty() {
-        return frame.render_widget(Paragraph::new(page::report(report).0), area);
+        return super::scrolled(frame, whole, &mut 0, false, area);
     }
     app.cell = (app.cell.0.min(cards.len() - 1), app.cell.1.min(cards.len()));
     let pair = |row: usize, column: usize| {
@@ -34,7 +35,7 @@ pub fn draw(frame: &mut Frame, app: &mut App, area: Rect) {
         .get(&pair(app.cell.0, app.cell.1))
         .map(|found| page::conflicts(&found.iter().map(|c| (*c).clone()).collect::<Vec<_>>()));
     if app.zoomed {
-        return super::scrolled(frame, &chosen.unwrap_or_else(|| page::report(report)), &mut app.scroll, false, area);
+        return super::scrolled(frame, chosen.as_ref().unwrap_or(whole), &mut app.scroll, false, area);
     }
 
     let name = (usize::from(area.width) / 3).min(40);
@@ -42,9 +43,11 @@ pub fn draw(frame: &mut Frame, app: &mut App, area: Rect) {
         ((usize::from(area.height) / 2).max(1), (usize::from(area.width).saturating_sub(name + 2) / CELL).max(1));
     let window = |at: usize, size: usize, all: usize| (at + 1).saturating_sub(size)..all.min((at + 1).max(size));
     let (rows, columns) = (window(app.cell.0, rows, cards.len()), window(app.cell.1, columns, cards.len() + 1));
-    let target = app.run.as_ref().map_or("base", |run| &run.target);
+    let target = app.run.as_ref().map_or("target", |run| &run.target);
     let head = |column: usize| {
-        column.checked_sub(1).map_or(fit(target, CELL - 1) + " ", |column| format!("{:^CELL$}", cards[column]))
+        column.checked_sub(1).map_or(format!("{:^CELL$}", fit(target, CELL - 1).trim_end()), |column| {
+            format!("{:^CELL$}", cards[column])
+        })
     };
     let mut lines = vec![Line::from(span(fit("", name + 2) + &columns.clone().map(head).collect::<String>(), BOLD))];
     for row in rows {
@@ -57,7 +60,7 @@ pub fn draw(frame: &mut Frame, app: &mut App, area: Rect) {
                 None => ("·", DIM),
             };
             if (row, column) == app.cell {
-                span(format!(" [{text:1}] "), SELECTED)
+                span(format!("  [{text:1}]  "), SELECTED)
             } else {
                 span(format!("{text:^CELL$}"), style)
             }
@@ -71,5 +74,5 @@ pub fn draw(frame: &mut Frame, app: &mut App, area: Rect) {
     let [above, below] =
         Layout::vertical([Constraint::Length(lines.len() as u16 + 1), Constraint::Fill(1)]).areas(area);
     frame.render_widget(Paragraph::new(lines), above);
-    super::scrolled(frame, &chosen.unwrap_or_else(|| page::report(report)), &mut 0, false, below);
+    super::scrolled(frame, chosen.as_ref().unwrap_or(whole), &mut 0, false, below);
 }

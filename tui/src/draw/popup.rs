@@ -33,7 +33,7 @@ pub fn draw(frame: &mut Frame, app: &App, area: Rect, footer: Rect) {
             let mut asked = wrapped(app.card(*id).map_or("", |card| &card.reason));
             asked.truncate(usize::from(area.height).saturating_sub(5));
             asked.push(Line::default());
-            (format!("Tell card {id}"), "enter sends · esc cancels", asked, Some(input))
+            (format!("Answer card {id}"), "enter sends · esc cancels", asked, Some(input))
         }
     };
     lines.extend(input.map(|_| Line::default()));

@@ -49,7 +49,7 @@ pub fn requirement(view: &CardView, record: &Record, repo: &Repo) -> Page {
         ("labels", some(&spec.labels, 30)),
         ("declared", some(&spec.files, 30)),
         ("planned", some(&card.footprint.planned, 30)),
-        ("changed", some(&card.footprint.observed, 30)),
+        ("observed", some(&card.footprint.observed, 30)),
         ("guessed", some(&view.guesses, 30)),
         ("branch", branch.unwrap_or_default()),
         ("worktree", worktree.unwrap_or_default()),

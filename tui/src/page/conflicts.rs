@@ -1,7 +1,7 @@
 //! The conflict report.
 
 use prd_backlog::text::{count, some};
-use prd_backlog::{Conflict, ConflictKind};
+use prd_backlog::{CardId, Conflict, ConflictKind};
 use prd_runner::Report;
 
 use super::{ACCENT, BAD, BOLD, DIM, GOOD, PLAIN, Page, WARN, span};
@@ -38,6 +38,10 @@ pub fn conflicts(conflicts: &[Conflict]) -> Page {
         }
     }
     page
+}
+
+pub fn conflicts_of(card: CardId, found: &[Conflict]) -> Page {
+    if found.is_empty() { Page::of(&format!("Card {card} has no conflicts.")) } else { conflicts(found) }
 }
 
 /// The conflicts, and then the landing order that needs the fewest repairs.

@@ -23,7 +23,6 @@ fn edge(blocker: &Blocker) -> String {
 }
 
 pub fn graph(cards: &[CardView]) -> Page {
-    let cards: Vec<&CardView> = cards.iter().collect();
     let position: HashMap<_, usize> = cards.iter().map(|card| card.id).zip(0..).collect();
     let (mut dependants, mut unmet) = (vec![Vec::new(); cards.len()], vec![0; cards.len()]);
     for (index, card) in cards.iter().enumerate() {
@@ -49,7 +48,7 @@ pub fn graph(cards: &[CardView]) -> Page {
 
     let mut page = Page::default();
     while let Some((index, branch, below, depth)) = stack.pop() {
-        let card = cards[index];
+        let card = &cards[index];
         let (symbol, style) = theme::status(card.status);
         let edges = if card.blockers.is_empty() {
             String::new()
@@ -65,7 +64,7 @@ pub fn graph(cards: &[CardView]) -> Page {
         ]);
         for (place, &(child, why)) in children[index].iter().rev().enumerate() {
             let (corner, rail) = if place == 0 { ('└', "    ") } else { ('├', "│   ") };
-            let stroke = if matches!(why, Why::After | Why::Needs) { "──" } else { "╌╌" };
+            let stroke = if why.is_conflict() { "╌╌" } else { "──" };
             let deeper = if depth < DEEPEST { format!("{below}{rail}") } else { below.clone() };
             stack.push((child, format!("{below}{corner}{stroke} "), deeper, depth + 1));
         }

@@ -6,9 +6,9 @@ mod graph;
 mod status;
 
 pub use card::{card, diff, findings, requirement};
-pub use conflicts::{conflicts, report};
+pub use conflicts::{conflicts, conflicts_of, report};
 pub use graph::graph;
-pub use status::{LANES, lane, list, run_summary, status};
+pub use status::{BY_URGENCY, DONE, LANES, lane, list, run_summary, status};
 
 pub use crate::theme::{ACCENT, BAD, BOLD, DIM, GOOD, PLAIN, WARN};
 use prd_backlog::text::printable;

@@ -20,6 +20,10 @@ pub const LANES: [(&str, Status); 8] = [
     ("Done", Status::Done),
 ];
 
+pub const DONE: usize = 7;
+/// The lanes, those that most deserve a look first.
+pub const BY_URGENCY: [usize; 8] = [6, 4, 5, 1, 3, 2, 0, DONE];
+
 /// A dropped card has no lane.
 pub fn lane(card: &CardView) -> Option<usize> {
     let status = if card.need.is_some() { Status::Blocked } else { card.status };
@@ -52,13 +56,17 @@ pub fn status(response: &Response) -> Page {
     } else {
         "these can run in parallel; start with prd run"
     };
-    for (index, note) in [(6, ""), (4, ""), (5, ""), (1, start), (3, ""), (2, ""), (0, approve)] {
+    for index in BY_URGENCY {
         let cards: Vec<&CardView> = response.cards.iter().filter(|card| lane(card) == Some(index)).collect();
         let (name, status) = LANES[index];
         if cards.is_empty() {
             continue;
         }
-        let note = if note.is_empty() { String::new() } else { format!("  {note}") };
+        let note = match status {
+            Status::Ready => format!("  {start}"),
+            Status::Idea => format!("  {approve}"),
+            _ => String::new(),
+        };
         page.gap()
             .line([span(format!("{name} ({})", cards.len()), theme::status(status).1.patch(BOLD)), span(note, DIM)]);
         for card in cards {

@@ -95,8 +95,11 @@ impl Handler {
             reasons.push("on the critical path".into());
         }
         if view.files.is_empty() && status == Status::Ready {
-            let guesses =
-                if view.guesses.is_empty() { String::new() } else { format!(", perhaps {}", some(&view.guesses, 3)) };
+            let guesses = if view.guesses.is_empty() {
+                String::new()
+            } else {
+                format!("; guessed files: {}", some(&view.guesses, 3))
+            };
             reasons.push(format!("unplanned{guesses}"));
         }
         let stuck = blockers.iter().filter_map(|blocker| self.backlog.card(blocker.id).ok()).find_map(|other| {

@@ -14,6 +14,7 @@ use std::sync::{Arc, Mutex};
 use prd_analyzer::History;
 use prd_backlog::{Backlog, CardId, Change, State, Work};
 use prd_git::{Learned, Repo};
+use prd_scheduler::Why;
 use prd_sdd::Config;
 use prd_sdd::config::Overlap;
 
@@ -36,7 +37,6 @@ pub(crate) struct Handler {
 #[derive(Default)]
 pub(crate) struct Live {
     pub view: RunView,
-    pub paused: bool,
     /// Jobs write these themselves, since an agent may act far more often than the event loop should wake.
     pub actions: HashMap<CardId, Arc<Mutex<String>>>,
     pub spans: HashMap<CardId, Span>,
@@ -82,7 +82,7 @@ impl Handler {
     pub fn handle(&mut self, id: Option<&str>, request: Request) -> Result<Response> {
         let id = id.filter(|_| !request.only_reads());
         if let Some(ids) = id.map(|id| self.backlog.applied(id)).transpose()?.flatten() {
-            return self.respond(&ids, Vec::new());
+            return self.respond(&ids);
         }
         if self.live.is_none() && !matches!(request, Request::Add { .. }) {
             self.settle()?;
@@ -104,19 +104,29 @@ impl Handler {
             Request::Read { select, records } => return self.read(select, records, false),
             Request::Status => return self.read(Select::Open, false, true),
             Request::Timeline => return self.timeline(),
-            Request::Pause(paused) => return self.steer(|live| live.paused = paused),
+            Request::Pause(paused) => return self.steer(|live| live.view.paused = paused),
             Request::Jobs(jobs) => return self.steer(|live| live.view.jobs = jobs.max(1)),
         };
         self.check_graph(&changes)?;
         let ids: Vec<CardId> = changes.iter().map(|change| change.card.id).collect();
         let unchanged = changes.iter().filter(|change| change.events.is_empty()).map(|change| change.card.id).collect();
         self.apply(changes, id)?;
-        Ok(Response { unchanged, ..self.respond(&ids, notes)? })
+        let mut response = self.respond(&ids)?;
+        // History may show that a shared file is no conflict after all. The change stands even if it cannot be read.
+        let on_file = response
+            .cards
+            .iter()
+            .flat_map(|card| card.blockers.iter().chain(&card.shares))
+            .any(|other| other.why == Why::File);
+        if on_file && self.learn() == Ok(true) {
+            response = self.respond(&ids)?;
+        }
+        Ok(Response { unchanged, notes, ..response })
     }
 
     fn steer(&mut self, steer: impl FnOnce(&mut Live)) -> Result<Response> {
         steer(self.live.as_mut().ok_or_else(|| Error::new("no run is up").hint("start one with prd run"))?);
-        self.respond(&[], Vec::new())
+        self.respond(&[])
     }
 
     pub fn apply(&mut self, changes: Vec<Change>, request: Option<&str>) -> Result<()> {

@@ -38,12 +38,10 @@ impl Handler {
             Select::One(id) => vec![id],
             _ => self.backlog.cards().filter(selected).map(|card| card.id).collect(),
         };
-        if self.live.is_none()
+        if matches!(select, Select::All | Select::Open | Select::One(_))
             && self.backlog.cards().any(|card| card.state == State::Approved)
-            && matches!(select, Select::All | Select::Open | Select::One(_))
-            && let Some(head) = self.repo.head().filter(|head| Some(head.as_str()) != self.learned_tip())
         {
-            self.set_learned(prd_git::learn(&self.repo, &head, Some(Instant::now() + LEARNING))?);
+            self.learn()?;
         }
         let mut response = self.describe(&ids, with_forecast)?;
         if records {
@@ -52,8 +50,16 @@ impl Handler {
         Ok(response)
     }
 
-    pub(super) fn respond(&self, ids: &[CardId], notes: Vec<String>) -> Result<Response> {
-        Ok(Response { notes, ..self.describe(ids, false)? })
+    /// Learns a little more of the history, unless a run is doing that. False if there was nothing to learn.
+    pub(super) fn learn(&mut self) -> Result<bool> {
+        let head = self.live.is_none().then(|| self.repo.head()).flatten();
+        let Some(head) = head.filter(|head| Some(head.as_str()) != self.learned_tip()) else { return Ok(false) };
+        self.set_learned(prd_git::learn(&self.repo, &head, Some(Instant::now() + LEARNING))?);
+        Ok(true)
+    }
+
+    pub(super) fn respond(&self, ids: &[CardId]) -> Result<Response> {
+        self.describe(ids, false)
     }
 
     fn describe(&self, ids: &[CardId], with_forecast: bool) -> Result<Response> {
@@ -110,6 +116,6 @@ impl Handler {
         });
         let present =
             self.live.iter().flat_map(|live| live.spans.values()).map(|span| Span { to: now(), ..span.clone() });
-        Ok(Response { timeline: past.chain(present).collect(), ..self.respond(&[], Vec::new())? })
+        Ok(Response { timeline: past.chain(present).collect(), ..self.respond(&[])? })
     }
 }

@@ -1,6 +1,6 @@
 //! Decides for each queued card whether it joins the batch, and if not, what becomes of it.
 
-use prd_backlog::text::{headline, some, tail};
+use prd_backlog::text::{head, headline, some};
 use prd_backlog::{ConflictKind, State, Unit};
 use prd_git::Subject;
 
@@ -52,7 +52,7 @@ impl Queue {
                 let message = format!(
                     "Merge card {id}: {}\n\n{}",
                     headline(&entry.card.spec.title, 200),
-                    tail(&entry.card.spec.body, 4000)
+                    head(&entry.card.spec.body, 4000)
                 );
                 entry.merge = repo.commit_tree(&merge.tree, &[onto, &entry.head], message.trim_end())?;
                 return Ok(true);

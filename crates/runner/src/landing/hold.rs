@@ -4,7 +4,7 @@ use prd_analyzer::Pattern;
 use prd_backlog::text::some;
 use prd_backlog::{Card, Work};
 use prd_sdd::Site;
-use prd_sdd::config::{FILE, Land};
+use prd_sdd::config::FILE;
 
 /// Where the usual managers of git hooks keep what the hooks run.
 const HOOK_MANAGERS: [&str; 4] = [".husky", ".pre-commit-config.yaml", "lefthook.yml", ".lefthook.yml"];
@@ -35,13 +35,12 @@ pub(super) fn reason(site: &Site, card: &Card, work: &Work) -> Result<Option<Str
         let since = repo.changed_paths(cleared, head)?;
         changed.retain(|path| since.contains(path));
     }
-    let asked = match config.land {
-        _ if work.cleared.is_some() => None,
-        _ if card.spec.hold => Some("it was added with --hold"),
-        Land::Review => Some("land = \"review\" holds every card"),
-        Land::Auto if config.test.is_none() => Some("there is no test command to vouch for it"),
-        _ => None,
-    };
+    let asked = card
+        .spec
+        .hold
+        .then_some("it was added with --hold")
+        .or(config.holds_every_card())
+        .filter(|_| work.cleared.is_none());
     let changed = (!changed.is_empty()).then(|| format!("it changes {}", some(changed, 5)));
     let reasons: Vec<String> = work.holds.iter().cloned().chain(changed).chain(asked.map(str::to_owned)).collect();
     Ok((!reasons.is_empty()).then(|| reasons.join("; ")))

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use prd_backlog::State;
-use prd_backlog::text::{headline, short, tail};
+use prd_backlog::text::{head, headline, short, tail};
 use prd_git::Advance;
 use prd_sdd::Tested;
 use serde::Deserialize;
@@ -114,7 +114,7 @@ impl Queue {
 /// The requirement, the gates' evidence and the conflict report. It stays under GitHub's limit of 65,536 characters.
 fn body(entry: &Entry) -> String {
     let Entry { card, work, .. } = entry;
-    let requirement = &card.spec.body[..card.spec.body.floor_char_boundary(30_000)];
+    let requirement = head(&card.spec.body, 30_000);
     let mut evidence = "| Step | Gate | Verdict | Commit | Evidence |\n|---|---|---|---|---|\n".to_owned();
     for gate in work.gates.iter().rev().take(100).rev() {
         let said = headline(&gate.evidence, 160).replace(['|', '`'], " ");

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use prd_agent::Cancel;
 use prd_backlog::text::{dollars, duration};
 use prd_backlog::{Card, CardId, Landing, State, now};
+use prd_scheduler::Phase;
 use prd_sdd::config::Land;
 
 use super::Run;
@@ -48,7 +49,13 @@ impl Run {
     pub(super) fn next_timer(&self) -> Option<Instant> {
         let waits = self.broken.is_some() || self.handler.backlog.cards().any(|card| card.state.needs_person());
         let reset = self.limited.as_ref().map(|(reset, _)| *reset);
-        waits.then_some(self.recheck).into_iter().chain(reset).min().filter(|_| !self.is_stopping())
+        waits
+            .then_some(self.recheck)
+            .into_iter()
+            .chain(reset)
+            .chain(self.kept_until)
+            .min()
+            .filter(|_| !self.is_stopping())
     }
 
     fn look_again(&mut self) -> Result<()> {
@@ -62,7 +69,8 @@ impl Run {
             matches!(card.state, State::Landing(Landing::Parked { .. }))
                 || (self.poll <= Instant::now() && has_pull_request(card))
         };
-        let moved = mended || reset || self.handler.backlog.cards().any(lands);
+        let overdue = self.kept_until.take_if(|until| *until <= Instant::now()).is_some();
+        let moved = mended || reset || overdue || self.handler.backlog.cards().any(lands);
         self.stale |= moved || !self.live().notices.is_empty();
         Ok(())
     }
@@ -81,7 +89,7 @@ impl Run {
         } else if self.over_budget || self.allowance() <= 0.0 {
             Some(format!("the run has spent its budget of {}", dollars(Some(budget))))
         } else {
-            self.live().paused.then(|| "paused by you".into())
+            self.live().view.paused.then(|| "paused by you".into())
         }
     }
 
@@ -92,7 +100,7 @@ impl Run {
             _ if in_review >= self.site.config.limits.in_review.max(1) => {
                 Some(format!("{in_review} cards are in review, which is the limit"))
             }
-            broken => broken.as_ref().map(|_| "the target fails its tests".into()),
+            broken => broken.as_ref().map(|_| "the target fails its tests; prd doctor shows the output".into()),
         }
     }
 
@@ -104,11 +112,7 @@ impl Run {
     /// A card stops yielding once the other has landed, or no longer moves by itself.
     fn end_yields(&mut self) -> Result<()> {
         let backlog = &self.handler.backlog;
-        let moving = |id| {
-            backlog.card(id).is_ok_and(|card| {
-                matches!(card.state, State::Running { .. } | State::Landing(_)) && !card.state.needs_person()
-            })
-        };
+        let moving = |id| backlog.card(id).is_ok_and(|card| card.state.is_moving());
         let freed = backlog
             .cards()
             .filter(|card| matches!(card.state, State::Running { yields_to: Some(other) } if !moving(other)));
@@ -118,6 +122,7 @@ impl Run {
     }
 
     fn fill_jobs(&mut self) -> Result<()> {
+        self.kept_until = None;
         if self.pause().is_some() {
             return Ok(());
         }
@@ -130,21 +135,21 @@ impl Run {
 
         let tip = self.target_tip();
         self.broken.take_if(|(broken, _)| Some(&*broken) != tip.as_ref());
+        let lands_by =
+            self.handler.backlog.cards().filter_map(Phase::lands_by).filter_map(|by| by.checked_sub(now())).min();
+        self.kept_until = lands_by.map(|millis| Instant::now() + Duration::from_millis(millis + 1));
         if free(self) > 0 && self.only.is_none() && (self.throttle().is_none() || self.broken.is_some()) {
             let mut changes = Vec::new();
             self.handler.with_scheduler(|analysis, scheduler, phases| {
                 let schedule = scheduler.schedule(phases, self.handler.jobs());
                 let card = |node: &usize| analysis.nodes[*node].card;
                 // Planning claims nothing, so a card that only a conflict holds up is planned meanwhile.
-                let cards = schedule
-                    .ready
-                    .iter()
-                    .map(card)
-                    .chain(schedule.conflicting.iter().map(card).filter(|card| card.needs_plan()));
-                let allowed = |card: &&Card| {
+                let plannable = schedule.conflicting.iter().map(card).filter(|card| card.needs_plan());
+                let cards = schedule.starts.iter().map(|node| node.as_ref().map(card)).chain(plannable.map(Some));
+                let allowed = |card: &Card| {
                     !self.workers.contains_key(&card.id) && (self.broken.is_none() || card.spec.fixes_tests)
                 };
-                for card in cards.filter(allowed).take(free(self)) {
+                for card in cards.filter(|card| card.is_none_or(allowed)).take(free(self)).flatten() {
                     let (state, started, event) = match (card.needs_plan(), card.started) {
                         (true, started) => (State::Planning { approved: true }, started, "planning"),
                         (false, None) => (State::RUNNING, Some(now()), "started"),

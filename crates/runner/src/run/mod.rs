@@ -1,6 +1,7 @@
 //! The single event loop of `prd run`. It owns the store; jobs, the landing queue and clients reach it by message.
 
 mod dispatch;
+mod start;
 mod worker;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -9,14 +10,14 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::{Duration, Instant};
 
 use prd_agent::{Agent, Cancel};
-use prd_backlog::{CardId, Landing, State, now};
-use prd_git::{Owner, Repo};
-use prd_sdd::{Config, Site};
+use prd_backlog::{CardId, State, now};
+use prd_sdd::Site;
 
 use crate::client::Reached;
 use crate::handler::{Handler, Live};
 use crate::socket::Server;
 use crate::{Action, CardView, Client, Error, Request, Response, Result, RunView, Select};
+pub use start::{agent, ready_agent};
 use worker::Worker;
 
 /// How long the first starts wait for history to be learned. Until it is, shared files are conflicts.
@@ -105,27 +106,12 @@ pub struct Run {
     /// When to look again at what only a person can move, and when to ask about pull requests.
     recheck: Instant,
     poll: Instant,
+    /// When a job is no longer kept for a card that waits for a landing.
+    kept_until: Option<Instant>,
     retry_parked: bool,
     over_budget: bool,
     /// Replies that wait until their cards' agents have ended.
     replies: Vec<(Sender<Result<Response>>, Response)>,
-}
-
-/// The agent, once it is known to be able to start.
-pub fn ready_agent(repo: &Repo, config: &Config) -> Result<Agent> {
-    let missing = || {
-        Error::new("no coding agent is on PATH")
-            .hint("install Claude Code or Codex, or set [agent] in prd.toml; prd demo needs none")
-    };
-    let agent = config.agent(&repo.checkout).ok_or_else(missing)?;
-    // Under a launcher the agent runs somewhere else, where nothing can be checked from here.
-    if config.launcher.is_empty() {
-        agent.check().map_err(Error::new)?;
-        if config.sandbox.tests.unwrap_or(agent.sandboxed()) {
-            prd_agent::check_confinement().map_err(Error::new)?;
-        }
-    }
-    Ok(agent)
 }
 
 impl Run {
@@ -152,7 +138,7 @@ impl Run {
         repo.wait_for_git()?;
         let jobs = options.jobs.unwrap_or(config.jobs());
         let mut handler = Handler::open(repo.clone(), config, lock)?;
-        recover(&mut handler)?;
+        start::recover(&mut handler)?;
         let checkout = repo.checkout.display().to_string();
         let view = RunView { pid: std::process::id(), checkout, target, started: now(), jobs, ..RunView::default() };
         handler.live = Some(Live { view, ..Live::default() });
@@ -183,6 +169,7 @@ impl Run {
             limited: None,
             recheck: Instant::now(),
             poll: Instant::now(),
+            kept_until: None,
             retry_parked: true,
             over_budget: false,
             replies: Vec::new(),
@@ -214,7 +201,7 @@ impl Run {
                 }
             }
             let idle = self.workers.is_empty() && self.lander.is_none() && !self.stale;
-            if idle && (self.is_stopping() || !(self.watch || self.limited.is_some() || self.live().paused)) {
+            if idle && (self.is_stopping() || !(self.watch || self.limited.is_some() || self.live().view.paused)) {
                 return self.finish();
             }
             self.receive(if self.stale { Some(Instant::now()) } else { self.next_timer() });
@@ -269,7 +256,7 @@ impl Run {
         if let Some(error) = self.failure.take() {
             return Err(error);
         }
-        if let Some((_, output)) = self.broken.take().filter(|_| !self.interrupted) {
+        if let Some((_, output)) = self.broken.take() {
             let message =
                 format!("{} fails its tests, so no agent was started on it. {output}", self.live().view.target);
             return Err(Error::new(message)
@@ -320,24 +307,4 @@ impl Drop for Run {
         self.cancels().for_each(Cancel::kill);
         self.touch();
     }
-}
-
-/// Cards that held a job keep their state, and get a job first. What needs settling is a landing that was cut off,
-/// and worktrees whose cards have since been stopped or dropped.
-fn recover(handler: &mut Handler) -> Result<()> {
-    handler.settle()?;
-    let cut_off =
-        handler.backlog.cards().filter(|card| matches!(card.state, State::Landing(Landing::Committing { .. })));
-    let requeued =
-        cut_off.map(|card| handler.moved(card.id, State::Landing(Landing::Queued), None, "queued again after a crash"));
-    handler.apply(requeued.collect::<Result<_>>()?, None)?;
-    for worktree in handler.repo.worktrees() {
-        if let Owner::Card(id) = worktree.owner()
-            && handler.backlog.card(id).is_ok_and(|card| matches!(card.state, State::Dropped | State::Done { .. }))
-        {
-            prd_sdd::save_worktree(&handler.repo, &worktree, id)?;
-            handler.repo.take_worktree(Owner::Card(id))?.0.release()?;
-        }
-    }
-    Ok(())
 }

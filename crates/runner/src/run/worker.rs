@@ -221,9 +221,7 @@ impl Host for Link {
         let id = self.id;
         let earlier = move |run: &mut Run| {
             let (backlog, own) = (&run.handler.backlog, run.handler.backlog.card(id)?);
-            let moving = backlog.cards().filter(|card| {
-                matches!(card.state, State::Running { .. } | State::Landing(_)) && !card.state.needs_person()
-            });
+            let moving = backlog.cards().filter(|card| card.state.is_moving());
             let earlier = moving.filter(|card| (card.started, card.id) < (own.started, id));
             let sharing =
                 earlier.filter(|card| card.footprint.observed.iter().any(|path| own.footprint.observed.contains(path)));
