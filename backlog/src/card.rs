@@ -61,7 +61,7 @@ pub struct Card {
     /// Dollars, where the agent reports them.
     #[serde(skip_serializing_if = "is_default")]
     pub cost: Option<f64>,
-    /// Milliseconds of agent time.
+    /// Milliseconds for which it has held a job.
     #[serde(skip_serializing_if = "is_default")]
     pub worked: u64,
 }

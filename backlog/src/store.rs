@@ -192,6 +192,9 @@ fn check_room(dir: &Path, needed: u64) -> Result<(), Error> {
 
 /// sled releases its own lock a moment after it is dropped, and only the error's text tells that case apart.
 fn open_sled(path: &Path) -> Result<sled::Db, Error> {
+    // Killed while it writes a snapshot, sled leaves the unfinished file, and then takes it for a corrupt snapshot.
+    let files = fs::read_dir(path).into_iter().flatten().flatten().map(|file| file.path());
+    files.filter(|file| file.extension().is_some_and(|ending| ending == "generating")).try_for_each(fs::remove_file)?;
     // A small segment makes opening quicker. It is part of the format: sled refuses a store made with another.
     let open = || sled::Config::new().path(path).segment_size(64 << 10).open();
     for _ in 0..2500 {

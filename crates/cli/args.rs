@@ -235,7 +235,7 @@ pub struct Fields {
     #[arg(long, value_name = "ID", value_delimiter = ',')]
     pub after: Vec<CardId>,
     /// 0 goes first and 4 last; a new card has 2
-    #[arg(long, value_name = "0-4", value_parser = clap::value_parser!(u8).range(..=4))]
+    #[arg(long, value_name = "0-4", value_parser = priority)]
     pub priority: Option<u8>,
     /// How much work it is; a new card has m
     #[arg(long, value_name = "s|m|l", value_parser = size)]
@@ -304,4 +304,8 @@ pub enum Format {
 
 pub fn size(text: &str) -> Result<Size, &'static str> {
     serde_json::from_value(text.into()).map_err(|_| "the size is s, m or l")
+}
+
+fn priority(text: &str) -> Result<u8, &'static str> {
+    text.parse().ok().filter(|priority| *priority <= 4).ok_or("the priority is a number from 0 (first) to 4 (last)")
 }

@@ -9,12 +9,22 @@ mod signals;
 use std::process::ExitCode;
 
 use clap::Parser;
+use clap::error::{ContextKind, ContextValue, ErrorKind};
 
 /// Exit status when a card needs a person or could not land, or a conflict was found.
 const ATTENTION: u8 = 3;
 
 fn main() -> ExitCode {
-    let args::Args { json, command } = args::Args::parse();
+    let args::Args { json, command } = args::Args::try_parse().unwrap_or_else(|mut error| {
+        let stray = error.get(ContextKind::InvalidArg).is_some_and(|word| !word.to_string().starts_with('-'));
+        if error.kind() == ErrorKind::UnknownArgument && stray {
+            error.insert(
+                ContextKind::Suggested,
+                ContextValue::StyledStrs(vec!["put a text of several words in quotes".into()]),
+            );
+        }
+        error.exit()
+    });
     match commands::dispatch(command, output::Output { json }) {
         Ok(code) => ExitCode::from(code),
         Err(error) => {

@@ -70,6 +70,7 @@ fn bad_input_is_named_and_changes_nothing() {
         assert_eq!(fx.prd(args).exits(1).says(cause).out, "", "{args}");
     }
     fx.prd("add D --priority 5").exits(2);
+    fx.prd("add Two words").exits(2).says("in quotes");
     fx.prd("show four").exits(2);
     fx.write("prd.toml", "jbos = 2\n");
     fx.prd("add D").exits(1).says("unknown field `jbos`").says("line 1");
@@ -126,7 +127,7 @@ fn a_footprint_is_guessed_from_the_text_and_a_near_duplicate_is_pointed_out() {
     fx.lite("'Add a dependency' --file deps.toml");
     assert_eq!(json!([fx.card(1)["guesses"], fx.card(1)["files"]]), json!([["shared.txt", "src/auth.py"], []]));
     assert_eq!(fx.card(2)["guesses"], json!(["deps.lock"]));
-    fx.prd("status").says("unplanned; guessed files: shared.txt");
+    fx.prd("status").says("files are unknown; guessed files: shared.txt");
     fx.prd("add 'add the dependency'").exits(0).says("card 2 looks much the same");
 }
 

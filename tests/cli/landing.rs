@@ -117,14 +117,14 @@ fn concurrent_tests_can_be_capped() {
 #[test]
 fn nothing_of_the_users_changes_and_the_card_lands_once_the_way_is_clear() {
     for (block, reason, clear) in [
-        ("echo mine >>shared.txt", "shared.txt is in the way", "git checkout shared.txt"),
+        ("echo mine >>shared.txt", "overwrite your shared.txt", "git checkout shared.txt"),
         (
             "echo mine >>shared.txt; git add -A; git config merge.autoStash true",
-            "shared.txt is in the way",
+            "overwrite your shared.txt",
             "git reset -q --hard",
         ),
-        ("echo mine >card-1-1.txt", "card-1-1.txt is in the way", "rm card-1-1.txt"),
-        ("echo mine >card-1-1.txt; echo 'card-*' >.git/info/exclude", "card-1-1.txt is in the way", "rm card-1-1.txt"),
+        ("echo mine >card-1-1.txt", "overwrite your card-1-1.txt", "rm card-1-1.txt"),
+        ("echo mine >card-1-1.txt; echo 'card-*' >.git/info/exclude", "overwrite your card-1-1.txt", "rm card-1-1.txt"),
         (
             "git commit -q --allow-empty -m a; git rebase -x false HEAD~ 2>/dev/null || true",
             "being rebased",

@@ -145,3 +145,10 @@ fn real_full_disk_is_a_clear_error_and_loses_nothing() {
     let counts: Vec<u32> = ran.out.lines().next().unwrap().split(' ').map(|count| count.parse().unwrap()).collect();
     assert!(counts[0] > 3 && counts[0] == counts[1], "{ran:?}");
 }
+
+#[test]
+fn a_snapshot_that_a_kill_cut_short_is_no_damage() {
+    let fx = Fixture::new();
+    fx.sh("prd add Card; touch .git/prd/store/snap.00000000000FFFFF.generating");
+    assert_eq!(fx.statuses(), "idea");
+}

@@ -123,3 +123,13 @@ fn what_a_person_saves_in_their_worktree_during_the_tests_is_kept() {
     run.wait().exits(3);
     assert_eq!(fx.saved(1, "second"), "mine");
 }
+
+#[test]
+fn a_folder_that_ignores_itself_is_recycled_whole_and_never_lands() {
+    let fx = Fixture::with(
+        "test = '[ -d .cache ] || { mkdir -p .cache/v; echo \"*\" >.cache/.gitignore; }; ls >.cache/v/seen'",
+    );
+    fx.lites(&["A", "B", "C"]);
+    fx.prd("run --jobs 1").exits(0);
+    assert_eq!(fx.sh("git ls-files .cache; cat ../repo.prd/1/.cache/.gitignore"), "*");
+}

@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use prd_backlog::{CardId, State, Status};
+use prd_backlog::text::headline;
+use prd_backlog::{CardId, Record, State, Status};
 use prd_runner::{Action, Client, Options, Report, Request, Result, Run, Select};
 use prd_tui::page::{self, Page};
 
@@ -28,10 +29,19 @@ pub fn act(client: &Client, request: Request, done: &str, out: Output) -> Result
 /// Waits until a card no longer moves by itself. If no run is up, one is started for that card alone.
 pub fn carry_through(client: &Client, id: CardId) -> Result<()> {
     let moving = |state: &State| (state.holds_job() || matches!(state, State::Landing(_))) && !state.needs_person();
+    let mut told = None;
     loop {
         let seen = client.last_change();
         let response = client.request(Request::records(Select::One(id)))?;
-        if !moving(&response.records[0].card.state) {
+        let Record { card, events, .. } = &response.records[0];
+        events
+            .iter()
+            .skip(told.unwrap_or(events.len()))
+            .for_each(|event| output::note(&format!("card {id}: {}", headline(&event.text, 300))));
+        if told.replace(events.len()).is_none() && response.run.is_some() && moving(&card.state) {
+            output::note(&format!("card {id} waits for its turn in the run that is up; it goes on if you leave"));
+        }
+        if !moving(&card.state) {
             return Ok(());
         } else if response.run.is_none() {
             let own = Run::start(client, Options { only: Some(id), ..Options::default() })?;

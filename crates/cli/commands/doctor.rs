@@ -94,7 +94,7 @@ fn tests(client: &Client, config: Config, target: &str) -> Result<String> {
     output::note(&format!("running `{command}` on {target}"));
     let (agent, cancel) = (config.agent(&client.repo.checkout), crate::signals::cancel()?);
     let site = Site::new(client.repo.clone(), config, agent.as_ref(), "doctor")?;
-    let hint = "in a new worktree ignored files are missing: name them in .worktreeinclude, or set setup in prd.toml";
+    let hint = "if they pass in your checkout, they need ignored files: name them in .worktreeinclude, or set setup in prd.toml";
     match site.test_commit(&client.repo.tip(target)?, &cancel)? {
         Tested::Passed => Ok(format!("`{command}` passes")),
         Tested::Flaked(_) => Ok(format!("`{command}` is flaky: it passed only when run again")),

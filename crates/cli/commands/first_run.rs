@@ -33,7 +33,7 @@ pub fn ask_once(client: &Client, yes: bool) -> Result<()> {
         (
             "budget",
             Some(format!(
-                "{} a card, {} a run",
+                "{} a card and {} a run, if the agent reports its cost",
                 dollars(Some(config.limits.card_usd)),
                 dollars(Some(config.limits.run_usd))
             )),

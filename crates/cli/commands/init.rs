@@ -24,16 +24,16 @@ pub fn init(client: &Client, out: Output) -> Result<u8> {
     let setup = config
         .setup
         .as_deref()
-        .map_or("# setup = \"npm ci\"    # runs in each worktree before its tests".into(), |setup| {
+        .map_or("# setup = \"make deps\"  # runs in each worktree before its tests".into(), |setup| {
             format!("setup = {}", quoted(setup))
         });
     let agent = match config.agent(&client.repo.checkout) {
-        Some(agent) if agent.command.is_empty() => format!("kind = \"{}\"", agent.kind),
-        Some(agent) => format!("kind = \"{}\"\ncommand = {}", agent.kind, toml::Value::from(agent.command)),
-        None => "# kind = \"claude\"  # claude | codex | acp | command; none was found on PATH".into(),
+        Some(agent) if agent.command.is_empty() => format!("[agent]\nkind = \"{}\"", agent.kind),
+        Some(agent) => format!("[agent]\nkind = \"{}\"\ncommand = {}", agent.kind, toml::Value::from(agent.command)),
+        None => "# [agent]\n# kind = \"claude\"  # claude | codex | acp | command; none was found on PATH".into(),
     };
     let text = format!(
-        "{test}\n{setup}\njobs = {}\nland = \"auto\"  # auto | review | pr\n\n[agent]\n{agent}\n",
+        "{test}\n{setup}\njobs = {}\nland = \"auto\"  # auto | review | pr\n\n# Other top-level settings go above this line.\n{agent}\n",
         config.jobs()
     );
     std::fs::File::create_new(&path)?.write_all(text.as_bytes())?;

@@ -65,7 +65,7 @@ pub fn with_board(client: &Client, run: Run, label: &str, linger: Duration) -> R
         let shown =
             std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| prd_tui::board(&client, app, &close, &away)));
         if !close.load(Relaxed) {
-            output::note("stopping; press Ctrl-C to stop at once");
+            output::note("stopping the run");
             run.interrupt();
         }
         closed.send(shown.unwrap_or_else(|_| Err(std::io::Error::other("the board has a bug"))))
@@ -82,7 +82,7 @@ pub fn with_board(client: &Client, run: Run, label: &str, linger: Duration) -> R
 }
 
 pub fn conclude(summary: Summary, on_board: bool, out: Output) -> Result<u8> {
-    let Summary { landed, spent, millis, interrupted, pause, left } = summary;
+    let Summary { landed, spent, millis, interrupted, pause, left, ideas } = summary;
     let (needs_person, any_left) = (left.iter().any(|card| card.need.is_some()), !left.is_empty());
     let value = json!({"landed": landed, "cost": spent, "millis": millis, "interrupted": interrupted, "pause": pause, "left": left});
     _ = out.result(&value, |_| {
@@ -94,6 +94,12 @@ pub fn conclude(summary: Summary, on_board: bool, out: Output) -> Result<u8> {
         }
         page
     });
+    if ideas > 0 {
+        output::note(&format!(
+            "not approved, and so not built: {}; see prd status and prd approve",
+            count(ideas, "idea")
+        ));
+    }
     // Quitting the board is how such a run is meant to end.
     Ok(if needs_person || (any_left && !interrupted) { ATTENTION } else { (any_left && !on_board).into() })
 }

@@ -20,6 +20,10 @@ impl Entry {
         self.path.to_string_lossy().into_owned()
     }
 
+    pub fn is_unmerged(&self) -> bool {
+        self.code.contains(&b'U') || matches!(&self.code, b"AA" | b"DD")
+    }
+
     fn is_untracked(&self) -> bool {
         matches!(&self.code, b"??" | b"!!")
     }
@@ -33,7 +37,15 @@ pub(crate) fn status(git: Git, ignored: &str) -> Result<Vec<Entry>> {
     let flags = ["status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules=none"];
     let output = git.args(flags).args([format!("--ignored={ignored}")]).bytes()?;
     let lines = output.split(|byte| *byte == 0).filter(|line| line.len() > 3);
-    Ok(lines.map(|line| Entry { code: [line[0], line[1]], path: OsStr::from_bytes(&line[3..]).into() }).collect())
+    let mut entries: Vec<Entry> =
+        lines.map(|line| Entry { code: [line[0], line[1]], path: OsStr::from_bytes(&line[3..]).into() }).collect();
+    // git lists a folder that ignores itself, as `.venv` and `.pytest_cache` do, piece by piece. It is one thing.
+    let rules = entries.iter().filter(|entry| entry.code == *b"!!" && entry.path.ends_with(".gitignore"));
+    let folders: Vec<PathBuf> =
+        rules.filter_map(|entry| Some(entry.path.parent()?.join(""))).filter(|folder| folder != "").collect();
+    entries.retain(|entry| entry.code != *b"!!" || !folders.iter().any(|folder| entry.path.starts_with(folder)));
+    entries.extend(folders.into_iter().map(|path| Entry { code: *b"!!", path }));
+    Ok(entries)
 }
 
 impl Worktree {

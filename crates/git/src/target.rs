@@ -78,7 +78,11 @@ impl Repo {
         } else if checkout.path().join("index.lock").exists() {
             return Ok(Some(format!("another git command holds {}", checkout.path().join("index.lock").display())));
         }
-        let edited: HashSet<String> = status(Git::new(self, &root), "no")?.iter().map(|entry| entry.name()).collect();
+        let entries = status(Git::new(self, &root), "no")?;
+        if let Some(entry) = entries.iter().find(|entry| entry.is_unmerged()) {
+            return Ok(Some(format!("your checkout has a conflict in {}; resolve it", entry.name())));
+        }
+        let edited: HashSet<String> = entries.iter().map(|entry| entry.name()).collect();
         let taken = |change: &Changed| {
             change.is_added() && root.join(&change.path).symlink_metadata().is_ok_and(|m| !m.is_dir())
         };
@@ -86,7 +90,8 @@ impl Repo {
             changes.iter().filter(|change| edited.contains(&change.path) || taken(change)).map(|change| &change.path),
             5,
         );
-        Ok((!paths.is_empty()).then(|| format!("your uncommitted {paths} is in the way; commit, stash or move it")))
+        Ok((!paths.is_empty())
+            .then(|| format!("it would overwrite your {paths}; commit or stash edits, and move ignored files")))
     }
 
     /// Whether a move of `branch` since it stood at `from` was made under `GIT_REFLOG_ACTION=action`, or in a way

@@ -106,7 +106,7 @@ impl Job<'_> {
                 self.site.prepare(worktree, Some(self.card.id), self.cancel)?;
                 let ran = self.site.run_tests(check, &self.site.place(worktree, Some(self.card.id)), self.cancel)?;
                 worktree.discard()?;
-                failure = (!ran.passed).then(|| format!("`{}` failed:\n{}", headline(check, 200), ran.tail));
+                failure = (!ran.passed).then(|| format!("`{}` failed\n{}", headline(check, 200), ran.tail));
             }
             match (failure, rule.on_failure) {
                 (None, _) => self.record(&name, Verdict::Passed, rule.check.as_deref().unwrap_or_default()),

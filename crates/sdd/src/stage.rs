@@ -170,7 +170,7 @@ impl Job<'_> {
             Unit::Resolve(_) | Unit::Fix(_) => self.work.reviewed.is_some(),
         };
         self.work.reviewed = last.then_some(head);
-        Ok(Some(format!("{unit} passed review")))
+        Ok(Some(format!("passed the review ({unit})")))
     }
 
     /// Opens the next fix round, or asks for a person after the last.

@@ -54,7 +54,7 @@ impl Site {
         let mut output = None;
         let passed = worktree.set_up(command, &self.config.setup_inputs, |worktree| {
             let ran = self.shell(command, &self.place(worktree, card), self.confined, cancel)?;
-            output = Some(format!("The set-up command `{command}` failed:\n{}", ran.tail));
+            output = Some(format!("The set-up command `{command}` failed\n{}", ran.tail));
             Ok::<_, Ending>(ran.passed)
         })?;
         if output.is_some() {
@@ -98,7 +98,13 @@ impl Site {
             Ok::<_, Ending>((ran, worktree.tidy()?))
         };
         let (first, built) = run()?;
-        let output = format!("`{command}` failed:\n{}", first.tail);
+        let output = match first.code {
+            Some(127) => format!(
+                "`{command}` needs a program that is not installed; install it, or set test in prd.toml\n{}",
+                first.tail
+            ),
+            _ => format!("`{command}` failed\n{}", first.tail),
+        };
         let passed = first.passed || (first.code.is_some() && run()?.0.passed);
         worktree.note_built(built.into_iter().filter(|name| !ignored.contains(name)))?;
         if !passed {

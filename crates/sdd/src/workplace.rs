@@ -104,8 +104,10 @@ impl Job<'_> {
             return Ok(());
         }
         // At any other step, edits can only be the litter of a test or a reviewer.
-        let writing = self.work.stage.as_ref().is_some_and(|stage| matches!(stage.phase, Phase::Write | Phase::Commit));
-        if matches!(worktree.owner(), Owner::Person(_)) || (writing && saved.is_some()) {
+        let writes = |stage: &Stage| !stage.base.is_empty() && matches!(stage.phase, Phase::Write | Phase::Commit);
+        let writing = self.work.stage.as_ref().is_some_and(writes);
+        // While an earlier snapshot is on record it has not been put back in full, and is the one to go on from.
+        if matches!(worktree.owner(), Owner::Person(_)) || (writing && self.work.interrupted.is_none()) {
             self.work.interrupted = saved;
         }
         if writing && matches!(worktree.owner(), Owner::Card(_)) {
@@ -153,7 +155,7 @@ impl Job<'_> {
             return Err(Ending::TargetFails { tip, output });
         }
         let edited = restore(&self.site.repo, worktree, id, &self.work, &tip)?;
-        self.work.interrupted = None;
+        let restored = self.work.interrupted.take().is_some();
 
         // What a person did here meanwhile goes through the gates like any other work.
         let moved = self.work.left_at.take().or(self.work.head.clone()) != Some(tip.clone());
@@ -169,7 +171,7 @@ impl Job<'_> {
             }
             _ => {}
         }
-        Ok(())
+        if restored { self.save(None) } else { Ok(()) }
     }
 
     /// Between two tasks, edits by hand become a commit that the final review covers.

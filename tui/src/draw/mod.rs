@@ -75,7 +75,7 @@ fn footer(frame: &mut Frame, app: &App, area: Rect) {
                 _ if app.zoomed => Some(("esc", "back")),
                 View::Board => card.map(|_| ("enter", "open")),
                 View::Conflicts => Some(("enter", "report")),
-                _ => None,
+                _ => Some(("esc", "back")),
             };
             let keys = KEYS
                 .iter()

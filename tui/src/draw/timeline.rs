@@ -77,7 +77,7 @@ pub fn draw(frame: &mut Frame, app: &mut App, area: Rect) {
     lines.extend([
         Line::from(span(axis, DIM)),
         Line::default(),
-        Line::from_iter([span(fit("", LABEL), PLAIN)].into_iter().chain(legend)),
+        Line::from_iter([span(fit("", LABEL), PLAIN)].into_iter().chain(legend).chain([span("· no agent", DIM)])),
     ]);
     frame.render_widget(Paragraph::new(lines), area);
 }

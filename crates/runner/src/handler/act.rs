@@ -80,16 +80,24 @@ impl Handler {
         let id = card.id;
         let hint = match (&card.state, self.view(card).hint) {
             (State::Done { commit: Some(_) }, _) => format!("to undo it, run prd revert {id}"),
+            (State::Idea, _) => format!("to have it built, run prd approve {id} and prd run"),
             (_, hint) if hint.is_empty() => format!("prd show {id} says where it stands"),
             (_, hint) => hint,
         };
-        let status = if card.state == State::Approved { "approved".into() } else { card.state.status().to_string() };
+        let status = match card.state {
+            State::Idea => "an idea".into(),
+            State::Approved => "approved".into(),
+            State::Review { .. } => "in review".into(),
+            ref state => state.status().to_string(),
+        };
         Error::new(format!("card {id} is {status}, and {only}")).hint(hint)
     }
 
     fn resume(&self, card: &Card, said: Option<&str>) -> Result<Change> {
-        if said.is_some_and(|text| text.trim().is_empty() || text.len() > limits::BODY) {
-            return Err(Error::new(format!("an answer or comment has between 1 and {} bytes", limits::BODY)));
+        if said.is_some_and(|text| text.trim().is_empty()) {
+            return Err(Error::new("the answer or comment is empty"));
+        } else if said.is_some_and(|text| text.len() > limits::BODY) {
+            return Err(Error::new(format!("the answer or comment is past the limit of {} bytes", limits::BODY)));
         }
         let mut next = Card { state: State::Approved, ..card.clone() };
         match (&card.state, said) {

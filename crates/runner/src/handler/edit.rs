@@ -76,6 +76,19 @@ impl Handler {
         {
             notes.push(format!("card {} looks much the same: {}", other.id, other.spec.title));
         }
+        if let [Change { card, .. }] = &changes[..] {
+            let provided = |area: &str| {
+                let mut areas = self
+                    .backlog
+                    .cards()
+                    .flat_map(|other| &other.spec.tags)
+                    .filter_map(|tag| tag.strip_prefix("provides:"));
+                areas.any(|other| Pattern::literal(other).overlaps(&Pattern::literal(area)))
+            };
+            let missing =
+                card.spec.tags.iter().filter_map(|tag| tag.strip_prefix("needs:")).filter(|area| !provided(area));
+            notes.extend(missing.map(|area| format!("no card provides {area}, so it is taken to exist")));
+        }
         Ok(changes)
     }
 

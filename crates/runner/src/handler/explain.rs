@@ -26,7 +26,12 @@ impl Handler {
             }
             State::Landing(_) => ("in the queue to be tested and merged".into(), String::new()),
             State::Review { reason, pull_request: Some(_) } => (reason.clone(), String::new()),
-            State::Review { reason, .. } => (reason.clone(), format!("read prd diff {id}, then run prd merge {id}")),
+            State::Review { reason, .. } => (
+                reason.clone(),
+                format!(
+                    "read prd show {id} and prd diff {id}; then run prd merge {id}, or send it back with prd answer"
+                ),
+            ),
             State::Blocked { need: Need::Answer, reason } => (reason.clone(), format!("run prd answer {id} \"...\"")),
             State::Blocked { need: Need::PlanApproval, reason } => {
                 (reason.clone(), format!("read prd plan {id}, then run prd approve {id}"))
@@ -94,13 +99,13 @@ impl Handler {
         if critical && !shares.is_empty() {
             reasons.push("on the critical path".into());
         }
-        if view.files.is_empty() && status == Status::Ready {
+        if view.files.is_empty() && status == Status::Ready && card.started.is_none() {
             let guesses = if view.guesses.is_empty() {
                 String::new()
             } else {
                 format!("; guessed files: {}", some(&view.guesses, 3))
             };
-            reasons.push(format!("unplanned{guesses}"));
+            reasons.push(format!("unplanned, so its files are unknown{guesses}"));
         }
         let stuck = blockers.iter().filter_map(|blocker| self.backlog.card(blocker.id).ok()).find_map(|other| {
             match other.state {

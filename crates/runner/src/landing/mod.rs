@@ -96,7 +96,13 @@ impl Queue {
         let base = chain.last().map_or(tip.clone(), |last| last.merge.clone());
         match (test(&base)?, test(&guilty.merge)?) {
             (Tested::Failed(output), _) if !guilty.card.spec.fixes_tests => {
-                self.park(&guilty, format!("{target} fails its tests by itself. {}", tail(&output, 2000)));
+                self.park(
+                    &guilty,
+                    format!(
+                        "{target} fails its tests by itself; mend it, or add a card with --fixes-tests\n{}",
+                        tail(&output, 2000)
+                    ),
+                );
             }
             (innocent, Tested::Failed(output))
                 if chain.is_empty() || self.commit(chain, &target, &tip, &innocent)? =>

@@ -51,6 +51,7 @@ pub struct Summary {
     pub pause: Option<String>,
     /// The approved cards that have not landed.
     pub left: Vec<CardView>,
+    pub ideas: usize,
 }
 
 type Message = Box<dyn FnOnce(&mut Run) -> Result<()> + Send>;
@@ -260,11 +261,12 @@ impl Run {
             let message =
                 format!("{} fails its tests, so no agent was started on it. {output}", self.live().view.target);
             return Err(Error::new(message)
-                .hint("mend it, or add a card for that: prd add \"Mend the tests\" --fixes-tests --ready"));
+                .hint("if the code is at fault, mend it, or add a card for that: prd add \"Mend the tests\" --fixes-tests --ready"));
         }
         let mut left = self.handler.handle(None, Request::read(Select::Open))?.cards;
+        let ideas = left.iter().filter(|card| card.status == prd_backlog::Status::Idea).count();
         left.retain(|card| card.status != prd_backlog::Status::Idea && self.is_in_scope(card.id));
-        Ok(Summary { landed, spent, millis: now() - started, interrupted: self.interrupted, pause, left })
+        Ok(Summary { landed, spent, millis: now() - started, interrupted: self.interrupted, pause, left, ideas })
     }
 
     pub(crate) fn live(&mut self) -> &mut Live {

@@ -74,7 +74,7 @@ impl Run {
         };
         let (next, event) = match ending {
             Ending::Planned => (back, "planned".to_owned()),
-            Ending::Reviewed => (State::Landing(Landing::Queued), "queued to land".into()),
+            Ending::Reviewed => (State::Landing(Landing::Queued), "is built".into()),
             Ending::Yielded(other) => (
                 State::Running { yields_to: Some(other) },
                 format!("yields to card {other}, since their changes collide"),
@@ -135,7 +135,7 @@ impl Run {
         if let Some(cost) = card.cost.filter(|cost| Some(*cost) != before) {
             *self.live().view.spent.get_or_insert(0.0) += cost - before.unwrap_or(0.0);
         }
-        card.worked = work.calls.iter().map(|call| call.millis).sum();
+        card.worked += self.live().spans.get(&id).map_or(0, |span| now().saturating_sub(span.from));
         let mut change = Change { card, work: Some(work), events: Vec::new() };
         edit(&mut change);
         self.handler.apply(vec![change], None)?;
