@@ -69,9 +69,10 @@ pub fn run(clones: &[&str]) {
 
 /// The last changes of the first-parent line, oldest first, leaving out those of bots and the very large.
 fn changes(fx: &Fixture, repo: &Repo) -> Vec<Change> {
-    let log =
-        fx.sh("git -c core.quotePath=false log -1000 --first-parent -m --no-renames --numstat --format='%x00%H %an'");
-    let change = |entry: &str| {
+    let change = |commit: &str| {
+        let flags = "-1 --first-parent -m --no-renames --numstat --format='%H %an'";
+        // A partial clone may lack a commit's files.
+        let entry = fx.sh(&format!("git -c core.quotePath=false log {flags} {commit} || true"));
         let (head, stats) = entry.split_once("\n\n").filter(|(head, _)| !head.contains("[bot]"))?;
         let stats: Vec<Vec<&str>> = stats.lines().map(|line| line.split('\t').collect()).collect();
         let lines: f64 = stats.iter().flat_map(|stat| &stat[..2]).filter_map(|count| count.parse::<f64>().ok()).sum();
@@ -84,7 +85,12 @@ fn changes(fx: &Fixture, repo: &Repo) -> Vec<Change> {
             ..Change::default()
         })
     };
-    let mut changes: Vec<Change> = log.split('\0').filter_map(change).take(CARDS).collect();
+    let mut changes: Vec<Change> = fx
+        .sh("git rev-list --first-parent --min-parents=1 -1000 HEAD")
+        .lines()
+        .filter_map(change)
+        .take(CARDS)
+        .collect();
     changes.reverse();
     let index: HashMap<String, usize> = changes.iter().map(|change| change.commit.clone()).zip(0..).collect();
     let (oldest, mut created) = (changes[0].commit.clone(), HashMap::new());

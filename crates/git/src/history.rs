@@ -16,7 +16,7 @@ use crate::{Changed, Repo, Result};
 /// How far back to look.
 const DEPTH: usize = 1000;
 /// Changes within this many commits of each other might have been made side by side.
-const NEARBY: u32 = 60;
+const NEARBY: u32 = 40;
 /// A commit with more files than this is a sweep, and says nothing about cards.
 const SWEEP: usize = 40;
 /// A file with this many pairs is compared only in the latest commits. The busiest files are often the largest.

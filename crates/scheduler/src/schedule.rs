@@ -151,7 +151,10 @@ impl<'a> Scheduler<'a> {
             }
             let critical = ranks[card].path >= horizon;
             let limit = if critical { CRITICAL_RISK } else { LOW_RISK };
-            let (over, under): (Vec<_>, Vec<_>) = claims.meet(card).into_iter().partition(|(_, m)| m.chance > limit);
+            // No risk is worth taking with a card that is about to land, since a moment later there is none.
+            let meetings = claims.meet(card).into_iter();
+            let (over, under): (Vec<_>, Vec<_>) =
+                meetings.partition(|((holder, _), m)| m.chance > limit || lands(*holder));
             let (waiting, ready) = (schedule.decisions[card].is_some(), over.is_empty());
             if over.iter().all(|((holder, _), _)| lands(*holder)) {
                 claims.hold(card);

@@ -163,7 +163,7 @@ mod tests {
     fn mangled_replies_never_panic_and_never_turn_a_fail_into_a_pass() {
         let fail =
             r#"Résumé: {"spec": "pass", "quality": "fail", "findings": [{"severity": "minor", "text": "é {\n"}]}"#;
-        let cases = std::env::var("PRD_FUZZ").map_or(3000, |cases| cases.parse().unwrap());
+        let cases = std::env::var("PRD_FUZZ_ROUNDS").map_or(3000, |cases| cases.parse().unwrap());
         for seed in 0..cases {
             let (mut rng, mut chars) = (fastrand::Rng::with_seed(seed), fail.chars().collect::<Vec<_>>());
             for _ in 0..rng.usize(1..6) {
