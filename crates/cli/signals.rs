@@ -1,8 +1,8 @@
 //! What Ctrl-C, TERM and a closed terminal mean. The first stops cleanly, and the second at once.
 
-use std::io::IsTerminal;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::thread::JoinHandle;
 use std::time::Duration;
 
 use prd_agent::Cancel;
@@ -10,29 +10,34 @@ use prd_runner::{Handle, Result};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
+/// Calls `stop` for the first signal and for the second, and says whether it was sent on purpose. A closed terminal
+/// may send several HUPs, which count as one.
 /// While `away` is set another program has the terminal, and Ctrl-C is for that.
-pub fn interrupt(run: Handle, away: Arc<AtomicBool>) -> Result<()> {
+fn twice(away: Arc<AtomicBool>, stop: impl Fn(bool) + Send + 'static) -> Result<JoinHandle<()>> {
     let mut signals = Signals::new([SIGINT, SIGTERM, SIGHUP])?;
+    Ok(std::thread::spawn(move || {
+        let mut own = signals.forever().filter(|signal| *signal != SIGINT || !away.load(Relaxed));
+        own.next().inspect(|signal| stop(*signal != SIGHUP));
+        own.find(|signal| *signal != SIGHUP).inspect(|_| stop(true));
+    }))
+}
+
+pub fn interrupt(run: Handle, away: Arc<AtomicBool>) -> Result<()> {
+    let second = twice(away, move |insist| run.interrupt(insist))?;
     std::thread::spawn(move || {
-        signals
-            .forever()
-            .filter(|signal| *signal != SIGINT || !away.load(Relaxed))
-            .take(2)
-            .for_each(|_| run.interrupt());
+        _ = second.join();
         // The agents are killed by now. Whatever else holds the run up, such as a hook, the next run settles.
         std::thread::sleep(Duration::from_secs(3));
-        _ = std::io::stdout().is_terminal().then(ratatui::try_restore);
+        prd_tui::restore();
         std::process::exit(1)
     });
     Ok(())
 }
 
 pub fn cancel() -> Result<Cancel> {
-    let (mut signals, cancel) = (Signals::new([SIGINT, SIGTERM, SIGHUP])?, Cancel::default());
+    let cancel = Cancel::default();
     let own = cancel.clone();
-    std::thread::spawn(move || {
-        signals.forever().for_each(|_| if own.is_cancelled() { own.kill() } else { own.cancel() })
-    });
+    twice(Arc::default(), move |_| if own.is_cancelled() { own.kill() } else { own.cancel() })?;
     Ok(cancel)
 }
 

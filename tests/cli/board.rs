@@ -74,11 +74,19 @@ fn real_terminal_board_survives_runs_starting_and_dying_under_it() {
 #[test]
 #[ignore = "run by .ci/agents"]
 fn real_terminal_closing_stops_the_run_resumably() {
-    let fx = Fixture::new().script("implement() { echo $$ >$ROOT/pid; pause work; }");
-    fx.lite("Card");
-    let terminal = Terminal::start(&fx, "prd run --yes");
-    fx.reached("work");
-    drop(terminal);
-    until("the run's end", || !fx.exists(".git/prd/run.json"));
-    assert!(fx.statuses() == "ready" && !crate::fixture::is_alive(&fx, "pid"));
+    // The agent takes its time to stop, so the board draws again. With keys from a terminal that stays open, it is
+    // always drawing that finds the terminal gone; otherwise it is mostly reading.
+    for keys in ["", "<$(cat ../keys)"] {
+        let fx = Fixture::new().script("implement() { echo $$ >$ROOT/pid; trap ': >$ROOT/warned' TERM; pause work; }");
+        fx.lite("Card");
+        let terminal = Terminal::start(&fx, "tty >../keys; exec sleep 600");
+        until("the keys", || fx.exists("../keys") && !fx.read("../keys").is_empty());
+        terminal.tmux(&format!("new-window 'prd run --yes {keys}; sleep 600'"));
+        fx.reached("work");
+        terminal.press("''", "1 of 4 jobs");
+        terminal.tmux("kill-window");
+        until("the run's end", || !fx.exists(".git/prd/run.json"));
+        assert_eq!(fx.statuses(), "ready");
+        assert!(fx.exists("../warned") && !crate::fixture::is_alive(&fx, "pid"));
+    }
 }

@@ -5,9 +5,11 @@ mod draw;
 mod keys;
 mod load;
 pub mod page;
+mod screen;
 mod terminal;
 mod theme;
 
 pub use app::{App, Effect, Loaded, Tab, View, Want};
 pub use draw::draw;
+pub use screen::restore;
 pub use terminal::board;

@@ -9,6 +9,7 @@ use prd_backlog::CardId;
 use prd_runner::{Client, Report, Request, Result, Select};
 
 use crate::page::{self, Page};
+use crate::terminal::Wake;
 use crate::{Loaded, Tab, Want};
 
 /// How often the backlog's revision file is looked at.
@@ -18,7 +19,7 @@ const LOG: u64 = 64 << 10;
 
 /// Starts two loaders, so that a slow diff or report never keeps the cards from being fresh. Each ends with the
 /// sender that is returned for it.
-pub fn start(client: &Client, loaded: &Sender<Loaded>) -> [Sender<Want>; 2] {
+pub fn start(client: &Client, loaded: &Sender<Wake>) -> [Sender<Want>; 2] {
     let cards: fn(&Client, Want) -> Result<Option<Loaded>> =
         |client, _| Ok(Some(Loaded::Cards(Box::new(client.request(Request::read(Select::All))?))));
     [cards, wanted].map(|load| {
@@ -31,19 +32,19 @@ pub fn start(client: &Client, loaded: &Sender<Loaded>) -> [Sender<Want>; 2] {
 fn keep_fresh(
     client: &Client,
     wants: &Receiver<Want>,
-    loaded: &Sender<Loaded>,
+    loaded: &Sender<Wake>,
     load: fn(&Client, Want) -> Result<Option<Loaded>>,
 ) {
     let mut want = Want::Nothing;
     loop {
         let (seen, started) = (stamp(client, want), Instant::now());
         let result = std::panic::catch_unwind(AssertUnwindSafe(|| load(client, want)));
-        let Ok(result) = result else { return drop(loaded.send(Loaded::Broken)) };
+        let Ok(result) = result else { return drop(loaded.send(Wake::Broken)) };
         let (failed, cost) = (result.is_err(), started.elapsed());
         result
             .unwrap_or_else(|error| Some(Loaded::Said(Err(error.in_full()))))
             .into_iter()
-            .for_each(|new| _ = loaded.send(new));
+            .for_each(|new| _ = loaded.send(Wake::Loaded(new)));
         // Worktrees change, and runs are killed, without a sign in the store.
         let in_git = matches!(want, Want::Report | Want::Detail(_, Tab::Diff));
         let unsigned = failed || in_git || client.may_have_run();

@@ -5,68 +5,48 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Sender};
 use std::time::Duration;
 
-use crossterm::event::{self, DisableBracketedPaste, EnableBracketedPaste, Event};
+use crossterm::event::{self, Event};
 use prd_backlog::{CardId, Spec, now};
 use prd_runner::{Client, Intake, Request, Response};
-use ratatui::DefaultTerminal;
 
+use crate::screen::Screen;
 use crate::{App, Effect, Loaded, Want, draw, load};
 
-/// Keys are waited for in turns this long, since a thread that read them would take them from an editor too.
-const TURN: Duration = Duration::from_millis(25);
+/// How often the clocks and `close` are looked at.
+const TICK: Duration = Duration::from_millis(200);
 
-/// Holds the terminal, and restores it however the board ends.
-struct Screen(DefaultTerminal);
-
-impl Screen {
-    fn enter() -> io::Result<Screen> {
-        let screen = Screen(ratatui::try_init()?);
-        crossterm::execute!(io::stdout(), EnableBracketedPaste).map(|()| screen)
-    }
-}
-
-impl Drop for Screen {
-    fn drop(&mut self) {
-        _ = crossterm::execute!(io::stdout(), DisableBracketedPaste);
-        _ = ratatui::try_restore();
-    }
+/// What wakes the board.
+pub(crate) enum Wake {
+    Loaded(Loaded),
+    /// The terminal is read again only once the sender is dropped, so that no key is taken from an editor.
+    Terminal(io::Result<Event>, Sender<()>),
+    /// A loader has panicked.
+    Broken,
 }
 
 /// Shows the board until the user quits or `close` is set. `away` is set while another program has the terminal.
 pub fn board(client: &Client, mut app: App, close: &AtomicBool, away: &AtomicBool) -> io::Result<()> {
-    let (sender, loaded) = mpsc::channel();
+    let (sender, wakes) = mpsc::channel();
     let [_cards, wants] = load::start(client, &sender);
-    let mut screen = Screen::enter()?;
-    let (mut want, mut drawn) = (Want::Nothing, None);
+    let mut screen = Screen::default();
+    screen.draw(|frame| draw(frame, &mut app, now()))?;
+    read_terminal(sender.clone());
+    let (mut want, mut second) = (Want::Nothing, 0);
     while !close.load(Ordering::Relaxed) {
-        for new in loaded.try_iter() {
-            drawn = None;
-            if let Loaded::Broken = new {
-                return Err(io::Error::other("a loader has a bug"));
-            } else if app.take(new) {
-                io::stdout().write_all(b"\x07")?;
-            }
-        }
-        if want != app.want() {
-            want = app.want();
-            _ = wants.send(want);
-        }
+        let woken = wakes.recv_timeout(TICK).ok();
         // While a run is up its clocks move once a second.
-        let tick = Some(if app.run.is_some() { now() / 1000 } else { 0 });
-        if std::mem::replace(&mut drawn, tick) != tick {
-            screen.0.draw(|frame| draw(frame, &mut app, now()))?;
-        }
-        if !event::poll(TURN)? {
-            continue;
-        }
-        drawn = None;
-        let effect = match event::read()? {
-            Event::Key(key) if key.is_press() => app.key(key),
-            Event::Paste(text) => {
-                app.paste(&text);
-                None
+        let ticked = std::mem::replace(&mut second, now() / 1000) != second && app.run.is_some();
+        let (effect, _reading) = match woken {
+            None if !ticked => continue,
+            None => (None, None),
+            Some(Wake::Broken) => return Err(io::Error::other("a loader has a bug")),
+            Some(Wake::Loaded(new)) => {
+                if app.take(new) {
+                    io::stdout().write_all(b"\x07")?;
+                }
+                (None, None)
             }
-            _ => None,
+            Some(Wake::Terminal(event, reading)) => (app.event(event?), Some(reading)),
         };
         match effect {
             Some(Effect::Quit) => break,
@@ -79,28 +59,46 @@ pub fn board(client: &Client, mut app: App, close: &AtomicBool, away: &AtomicBoo
                 Ok(with_notes(format!("Added idea {}", response.cards[0].id), response))
             }),
             Some(Effect::Leave(command, id)) => {
-                drop(screen);
+                screen.leave();
                 away.store(true, Ordering::Relaxed);
-                let left = leave(client, command, id);
+                if let Err(error) = leave(client, command, id) {
+                    app.take(Loaded::Said(Err(format!("prd {command} cannot be run: {error}"))));
+                }
                 away.store(false, Ordering::Relaxed);
-                screen = Screen::enter()?;
-                left.err()
-                    .into_iter()
-                    .for_each(|error| _ = app.take(Loaded::Said(Err(format!("prd {command} cannot be run: {error}")))));
             }
             None => {}
         }
+        if want != app.want() {
+            want = app.want();
+            _ = wants.send(want);
+        }
+        screen.draw(|frame| draw(frame, &mut app, now()))?;
     }
     Ok(())
 }
 
+/// It has a thread of its own also because crossterm's read never returns from a closed terminal.
+fn read_terminal(board: Sender<Wake>) {
+    std::thread::spawn(move || {
+        loop {
+            let (reading, handled) = mpsc::channel();
+            if board.send(Wake::Terminal(event::read(), reading)).is_err() {
+                return;
+            }
+            _ = handled.recv();
+        }
+    });
+}
+
 fn send(
     client: &Client,
-    said: &Sender<Loaded>,
+    said: &Sender<Wake>,
     act: impl FnOnce(&Client) -> prd_runner::Result<String> + Send + 'static,
 ) {
     let (client, said) = (client.clone(), said.clone());
-    std::thread::spawn(move || said.send(Loaded::Said(act(&client).map_err(|error| error.in_full()))));
+    std::thread::spawn(move || {
+        _ = said.send(Wake::Loaded(Loaded::Said(act(&client).map_err(|error| error.in_full()))))
+    });
 }
 
 fn with_notes(done: String, response: Response) -> String {

@@ -66,7 +66,7 @@ pub fn with_board(client: &Client, run: Run, label: &str, linger: Duration) -> R
             std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| prd_tui::board(&client, app, &close, &away)));
         if !close.load(Relaxed) {
             output::note("stopping the run");
-            run.interrupt();
+            run.interrupt(false);
         }
         closed.send(shown.unwrap_or_else(|_| Err(std::io::Error::other("the board has a bug"))))
     });
@@ -75,8 +75,8 @@ pub fn with_board(client: &Client, run: Run, label: &str, linger: Duration) -> R
         shown.map_err(|error| Error::new(format!("the board failed, so the run was stopped: {error}")))?;
     } else {
         close.store(true, Relaxed);
-        // On a terminal that is gone the board may never return, but an editor that it opened is waited for.
-        while board_closed.recv_timeout(Duration::from_secs(1)).is_err() && away.load(Relaxed) {}
+        // An editor that the board has opened is waited for.
+        _ = board_closed.recv();
     }
     summary
 }

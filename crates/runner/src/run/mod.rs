@@ -72,10 +72,10 @@ impl Handle {
         result.recv().ok()
     }
 
-    /// Stops cleanly, so that every card resumes. The second time, agents get no grace.
-    pub fn interrupt(&self) {
-        self.tell(|run| {
-            let again = std::mem::replace(&mut run.interrupted, true);
+    /// Stops cleanly, so that every card resumes. If the run is stopping already and `insist` is set, agents get no grace.
+    pub fn interrupt(&self, insist: bool) {
+        self.tell(move |run| {
+            let again = std::mem::replace(&mut run.interrupted, true) && insist;
             run.say(if again { "stopping at once" } else { "stopping; the next run resumes each card" });
             run.cancels().for_each(|cancel| if again { cancel.kill() } else { cancel.cancel() });
             Ok(())

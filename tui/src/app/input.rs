@@ -1,0 +1,127 @@
+//! What keys and pasted text do: moving about, and typing into popups.
+
+use crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers};
+use prd_runner::{Action, Request};
+use tui_input::backend::crossterm::EventHandler;
+
+use super::{App, Effect, Popup, Purpose, TABS, Tab, VIEWS, View, Want};
+use crate::keys::{Command, KEYS};
+use crate::page::LANES;
+
+impl App {
+    pub(crate) fn event(&mut self, event: Event) -> Option<Effect> {
+        match event {
+            Event::Key(key) if key.is_press() => return self.key(key),
+            Event::Paste(text) => self.paste(&text),
+            _ => {}
+        }
+        None
+    }
+
+    pub fn key(&mut self, key: KeyEvent) -> Option<Effect> {
+        self.said = None;
+        let interrupt = key.code == KeyCode::Char('c') && key.modifiers.contains(KeyModifiers::CONTROL);
+        if let Some(popup) = self.popup.take() {
+            return match popup {
+                Popup::Confirm(_, Effect::Quit) if interrupt => Some(Effect::Quit),
+                _ if interrupt => None,
+                popup => self.popup_key(popup, key),
+            };
+        }
+        match key.code {
+            _ if interrupt => return self.command(Command::Quit),
+            _ if key.modifiers.intersects(KeyModifiers::CONTROL | KeyModifiers::ALT) => {}
+            KeyCode::Char(digit @ '1'..='4') => {
+                (self.view, self.zoomed, self.scroll) = (VIEWS[digit as usize - '1' as usize], false, 0)
+            }
+            KeyCode::Down | KeyCode::Char('j') => self.step(1),
+            KeyCode::Up | KeyCode::Char('k') => self.step(-1),
+            KeyCode::PageDown | KeyCode::Char(' ') => self.step(15),
+            KeyCode::PageUp => self.step(-15),
+            KeyCode::End | KeyCode::Char('G') => self.step(1 << 24),
+            KeyCode::Home | KeyCode::Char('g') => self.step(-(1 << 24)),
+            KeyCode::Right | KeyCode::Char('l') => self.sideways(1),
+            KeyCode::Left | KeyCode::Char('h') => self.sideways(-1),
+            KeyCode::Tab => self.turn(1),
+            KeyCode::BackTab => self.turn(-1),
+            KeyCode::Enter => {
+                (self.zoomed, self.scroll) = (!self.zoomed && matches!(self.want(), Want::Detail(..) | Want::Report), 0)
+            }
+            KeyCode::Esc if self.zoomed => (self.zoomed, self.scroll) = (false, 0),
+            KeyCode::Esc if self.view != View::Board => (self.view, self.scroll) = (View::Board, 0),
+            KeyCode::Esc => self.set_filter(String::new()),
+            KeyCode::Char(pressed) => return self.command(KEYS.iter().find(|(key, ..)| *key == pressed)?.1),
+            _ => {}
+        }
+        None
+    }
+
+    /// Pasted text only ever goes into a text field, so it cannot act as keys.
+    pub fn paste(&mut self, text: &str) {
+        if let Some(Popup::Type(..)) = self.popup {
+            text.chars().for_each(|c| _ = self.key(KeyCode::Char(if c.is_control() { ' ' } else { c }).into()));
+        }
+    }
+
+    fn step(&mut self, by: isize) {
+        if self.view == View::Conflicts && !self.zoomed {
+            self.cell.0 = self.cell.0.saturating_add_signed(by);
+        } else if self.view != View::Board || self.zoomed {
+            let from_end = self.view == View::Board && self.tab == Tab::Log;
+            self.scroll = self.scroll.saturating_add_signed(if from_end { -by } else { by });
+        } else {
+            let before: usize = self.lanes[..self.cursor.0].iter().map(Vec::len).sum();
+            let places = (0..LANES.len()).flat_map(|lane| (0..self.lanes[lane].len()).map(move |place| (lane, place)));
+            self.cursor =
+                places.take((before + self.cursor.1).saturating_add_signed(by) + 1).last().unwrap_or_default();
+        }
+    }
+
+    fn sideways(&mut self, by: isize) {
+        match self.view {
+            View::Board if self.zoomed => self.turn(by),
+            View::Board => {
+                let lanes = (1..LANES.len() as isize)
+                    .map(|step| (self.cursor.0 as isize + by * step).rem_euclid(LANES.len() as isize) as usize);
+                self.cursor =
+                    lanes.map(|lane| (lane, 0)).find(|(lane, _)| !self.lanes[*lane].is_empty()).unwrap_or(self.cursor);
+            }
+            _ => self.cell.1 = self.cell.1.saturating_add_signed(by),
+        }
+    }
+
+    fn turn(&mut self, by: isize) {
+        (self.tab, self.scroll) = (TABS[(self.tab as isize + by).rem_euclid(TABS.len() as isize) as usize], 0);
+    }
+
+    fn set_filter(&mut self, filter: String) {
+        self.filter = filter;
+        self.arrange(self.selected().map(|card| card.id));
+    }
+
+    fn popup_key(&mut self, popup: Popup, key: KeyEvent) -> Option<Effect> {
+        match (popup, key.code) {
+            (Popup::Confirm(_, effect), KeyCode::Char('y')) => return Some(effect),
+            (Popup::Type(Purpose::Filter, _), KeyCode::Esc) => self.set_filter(String::new()),
+            (Popup::Type(purpose, input), KeyCode::Enter) => {
+                let text = Some(input.value().trim().to_owned()).filter(|text| !text.is_empty())?;
+                return match purpose {
+                    Purpose::Add => Some(Effect::Add(text)),
+                    Purpose::Answer(id) => {
+                        Some(Effect::Send(Request::act(id, Action::Answer(text)), format!("Answered card {id}")))
+                    }
+                    Purpose::Filter => None,
+                };
+            }
+            (Popup::Type(purpose, mut input), code) if code != KeyCode::Esc => {
+                input.handle_event(&Event::Key(key));
+                if purpose == Purpose::Filter {
+                    self.set_filter(input.value().to_owned());
+                }
+                self.popup = Some(Popup::Type(purpose, input));
+            }
+            _ => {}
+        }
+        None
+    }
+}
