@@ -71,7 +71,7 @@ pub struct Card {
 #[serde(default)]
 pub struct Footprint {
     /// A hint from the card's text. It orders cards and never holds one up.
-    pub predicted: Vec<String>,
+    pub guessed: Vec<String>,
     pub planned: Vec<String>,
     pub observed: Vec<String>,
     #[serde(skip_serializing_if = "is_default")]

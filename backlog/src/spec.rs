@@ -17,6 +17,13 @@ pub mod limits {
     pub const LIST: usize = 10_000;
     /// One path, tag or label.
     pub const ENTRY: usize = 4_096;
+
+    pub fn check_plan(text: &str) -> Result<(), crate::Error> {
+        if text.trim().is_empty() {
+            return Err(crate::Error::Invalid("the plan is empty".into()));
+        }
+        super::within("the plan", text.len(), PLAN, "bytes")
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -138,7 +145,7 @@ pub fn normalize_path(path: &str) -> Result<String, Error> {
     Ok(if parts.is_empty() { "**".into() } else { parts.join("/") + slash })
 }
 
-fn normalize_tag(tag: &str) -> Result<String, Error> {
+pub fn normalize_tag(tag: &str) -> Result<String, Error> {
     let lower = tag.to_lowercase();
     let (kind, area) = lower.split_once(':').map_or(("", lower.as_str()), |(kind, area)| (kind.trim(), area));
     let area = area.trim().trim_matches('/');

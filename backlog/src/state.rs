@@ -67,9 +67,10 @@ pub enum Need {
     Decision,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Status {
+    #[default]
     Idea,
     Ready,
     Waiting,
@@ -153,6 +154,11 @@ impl State {
     /// It holds its files, and is on its way to the target without a person.
     pub fn is_moving(&self) -> bool {
         matches!(self, State::Running { .. } | State::Landing(_)) && !self.needs_person()
+    }
+
+    /// It is being planned, or is moving.
+    pub fn is_under_way(&self) -> bool {
+        self.is_moving() || matches!(self, State::Planning { .. })
     }
 
     /// Why the card waits for a person.

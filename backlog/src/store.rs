@@ -27,6 +27,11 @@ impl Change {
     pub fn new(card: Card, event: impl Into<String>) -> Self {
         Change { card, work: None, events: vec![Event { at: now(), text: event.into() }] }
     }
+
+    /// A change that is worth no event.
+    pub fn quiet(card: Card, work: Option<Work>) -> Self {
+        Change { card, work, events: Vec::new() }
+    }
 }
 
 /// The open store, with every card in memory. Only one process may have it open.

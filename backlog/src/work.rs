@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::Conflict;
+use crate::{Conflict, Spec};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -13,6 +13,9 @@ pub struct Work {
     pub attempt_calls: usize,
     /// How many of the card's notes have been acted on.
     pub notes_seen: usize,
+    /// What the card's source said at the last import. The next one takes only what has changed there since.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub imported: Option<Spec>,
     pub plan: Option<String>,
     /// The commit that the plan was written against.
     pub plan_base: Option<String>,
@@ -52,12 +55,12 @@ pub struct Work {
     pub repairs: Vec<String>,
 }
 
-/// A piece of work on its way through write, commit, check and review.
+/// A piece of work on its way through write, commit, test and review.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Stage {
     pub unit: Unit,
-    pub phase: Phase,
+    pub step: Step,
     /// The branch's tip before the stage began.
     pub base: String,
     /// 0 for the first try, then the fix round.
@@ -94,11 +97,11 @@ pub enum Unit {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Phase {
+pub enum Step {
     #[default]
     Write,
     Commit,
-    Check,
+    Test,
     Review,
 }
 

@@ -3,8 +3,9 @@
 use std::fs;
 use std::path::Path;
 
-use prd_backlog::foreign::ItemState::{Done, Dropped, Open};
-use prd_backlog::foreign::{Error, Foreign, ItemState, from_folder, from_text, read_text};
+use prd_backlog::Status::{Done, Dropped, Idea};
+use prd_backlog::foreign::{Error, Foreign, from_folder, from_text};
+use prd_backlog::{Status, read_text};
 
 const BEADS: &str = r#"{"id":"lib-a","title":"Catalogue","status":"closed","priority":0,"labels":["db"]}
 {"id":"lib-b","title":"Loans","description":"Für alle.","acceptance_criteria":"Due dates show","status":"open","dependencies":[{"depends_on_id":"lib-a","type":"blocks"}]}
@@ -53,14 +54,14 @@ fn error(text: &str) -> String {
 }
 
 /// Each item as "id < its prerequisites", with its state.
-fn graph(foreign: &Foreign) -> Vec<(String, ItemState)> {
+fn graph(foreign: &Foreign) -> Vec<(String, Status)> {
     let id = |key: &String| key.rsplit(':').next().unwrap().to_owned();
     let line = |key, after: &[String]| [key].into_iter().chain(after.iter().map(id)).collect::<Vec<_>>().join(" < ");
-    foreign.items.iter().map(|item| (line(id(&item.key), &item.after), item.state)).collect()
+    foreign.items.iter().map(|item| (line(id(&item.key), &item.after), item.status)).collect()
 }
 
 #[track_caller]
-fn assert_graph(foreign: &Foreign, expected: &[(&str, ItemState)]) {
+fn assert_graph(foreign: &Foreign, expected: &[(&str, Status)]) {
     assert_eq!(graph(foreign), expected.iter().map(|&(line, state)| (line.to_owned(), state)).collect::<Vec<_>>());
 }
 
@@ -75,7 +76,7 @@ fn write_folder(dir: &Path, save: fn(&str) -> Vec<u8>) {
 #[test]
 fn reads_beads() {
     let foreign = read(BEADS);
-    assert_graph(&foreign, &[("lib-a", Done), ("lib-b < lib-a < lib-b.1", Open), ("lib-b.1 < lib-a", Open)]);
+    assert_graph(&foreign, &[("lib-a", Done), ("lib-b < lib-a < lib-b.1", Idea), ("lib-b.1 < lib-a", Idea)]);
     let [first, second, _] = &foreign.items[..] else { panic!("three items") };
     assert_eq!((&*first.key, first.priority, &*first.labels[0]), ("beads:lib-a", Some(0), "db"));
     assert_eq!((&*second.place, &*second.body), ("in:2", "Für alle.\n\n## Acceptance criteria\n\nDue dates show"));
@@ -90,9 +91,9 @@ fn reads_task_master_with_or_without_tags() {
     let foreign = read(TASKS);
     let expected = [
         ("1", Done),
-        ("2 < 1 < 2.1 < 2.2", Open),
-        ("2.1 < 1", Open),
-        ("2.2 < 1 < 2.1", Open),
+        ("2 < 1 < 2.1 < 2.2", Idea),
+        ("2.1 < 1", Idea),
+        ("2.2 < 1 < 2.1", Idea),
         ("2.3 < 1 < 2.2", Dropped),
     ];
     assert_graph(&foreign, &expected);
@@ -105,12 +106,12 @@ fn reads_task_master_with_or_without_tags() {
 #[test]
 fn reads_github_issues_oldest_first() {
     let foreign = read(ISSUES);
-    assert_graph(&foreign, &[("2", Done), ("4", Dropped), ("9", Open)]);
+    assert_graph(&foreign, &[("2", Done), ("4", Dropped), ("9", Idea)]);
     assert_eq!((&*foreign.items[2].body, &*foreign.items[2].labels[0]), ("Für\nalle.", "db"));
     let links =
         r#""parent": {"number": 2}, "blockedBy": {"nodes": [{"number": 4}, {"number": 1}], "totalCount": 2}, "body""#;
     let linked = read(&ISSUES.replace(r#""body""#, links));
-    assert_graph(&linked, &[("2 < 9", Done), ("4", Dropped), ("9 < 4", Open)]);
+    assert_graph(&linked, &[("2 < 9", Done), ("4", Dropped), ("9 < 4", Idea)]);
     assert_eq!(linked.left_out, ["links to issues that are not in the list (1)"]);
     assert!(read("[]\n").items.is_empty());
     assert!(error(r#"[{"title": "No number"}]"#).contains("--json number"));
@@ -127,9 +128,9 @@ fn reads_a_backlog_md_folder_or_its_project() {
         &foreign,
         &[
             ("task-1", Done),
-            ("task-2 < task-1 < task-2.10", Open),
-            ("task-2.10 < task-1", Open),
-            ("draft-1 < task-2.10", Open),
+            ("task-2 < task-1 < task-2.10", Idea),
+            ("task-2.10 < task-1", Idea),
+            ("draft-1 < task-2.10", Idea),
             ("task-3", Dropped),
         ],
     );

@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
-use prd_backlog::foreign::read_text;
+use prd_backlog::read_text;
 use prd_backlog::{CardId, Spec, limits};
-use prd_runner::{Action, Client, Edit, Error, Intake, Report, Request, Select};
+use prd_runner::{Action, Client, Edit, Error, Intake, Plan, Report, Request, Select};
 use rmcp::handler::server::wrapper::Parameters;
 use rmcp::{ServerHandler, ServiceExt, schemars, tool, tool_handler, tool_router};
 use serde::Deserialize;
@@ -83,7 +83,7 @@ struct Answer {
 
 impl Fields {
     /// The card with the given fields replaced, and the plan.
-    fn onto(self, client: &Client, old: Spec) -> prd_runner::Result<(Spec, Option<(String, prd_backlog::Footprint)>)> {
+    fn onto(self, client: &Client, old: Spec) -> prd_runner::Result<(Spec, Option<Plan>)> {
         let (intake, root) = (Intake::new(&client.repo), &client.repo.here);
         let spec = Spec {
             body: self.body.unwrap_or(old.body),
@@ -96,7 +96,7 @@ impl Fields {
             lite: self.lite.unwrap_or(old.lite),
             ..old
         };
-        let plan = self.plan_file.map(|file| read_text(&root.join(file), limits::PLAN as u64)).transpose()?;
+        let plan = self.plan_file.map(|file| read_text(&root.join(file), limits::PLAN)).transpose()?;
         Ok((spec.checked()?, plan.map(|text| intake.plan(text))))
     }
 }

@@ -66,7 +66,9 @@ pub fn error(error: &Error) {
     let (first, rest) = error.message.split_once('\n').unwrap_or((&error.message, ""));
     let mut page = Page::default();
     page.line([span("error: ", BAD.patch(BOLD)), span(first, PLAIN)]).text(0, rest, PLAIN);
-    error.hint.iter().for_each(|hint| _ = page.line([span("hint: ", BOLD), span(hint, PLAIN)]));
+    if let Some(hint) = &error.hint {
+        page.line([span("hint: ", BOLD), span(hint, PLAIN)]);
+    }
     comment(&page);
 }
 

@@ -125,8 +125,8 @@ fn a_footprint_is_guessed_from_the_text_and_a_near_duplicate_is_pointed_out() {
     fx.sh("git add -A; git commit -qm code; for n in 1 2 3 4 5; do echo $n >>deps.toml; echo $n >>deps.lock; git add -A; git commit -qm $n; done");
     fx.lite("'Make check_password slower' --body 'See shared.txt.'");
     fx.lite("'Add a dependency' --file deps.toml");
+    crate::fixture::until("the history", || fx.card(2)["guesses"] == json!(["deps.lock"]));
     assert_eq!(json!([fx.card(1)["guesses"], fx.card(1)["files"]]), json!([["shared.txt", "src/auth.py"], []]));
-    assert_eq!(fx.card(2)["guesses"], json!(["deps.lock"]));
     fx.prd("status").says("files are unknown; guessed files: shared.txt");
     fx.prd("add 'add the dependency'").exits(0).says("card 2 looks much the same");
 }
@@ -159,4 +159,24 @@ fn a_busy_run_takes_up_a_new_card_at_once() {
     until("the log", || follower.output().contains("thinking"));
     follower.wait().exits(0);
     run.wait().exits(0);
+}
+
+#[test]
+fn stdin_may_be_a_socket_and_a_tag_is_removed_as_it_was_typed() {
+    let (fx, (mut ours, theirs)) = (Fixture::new(), std::os::unix::net::UnixStream::pair().unwrap());
+    std::io::Write::write_all(&mut ours, b"Piped").unwrap();
+    ours.shutdown(std::net::Shutdown::Write).unwrap();
+    let mut add = fx.command("prd");
+    add.args(["add", "Card", "--tag", "Auth", "--body", "-"]).stdin(std::os::fd::OwnedFd::from(theirs));
+    crate::fixture::Ran::of(&mut add).exits(0);
+    let card = fx.prd("edit 1 --remove-tag Auth --json").exits(0).json();
+    assert_eq!(json!([card["body"], card["tags"]]), json!(["Piped", []]));
+}
+
+#[test]
+fn a_plan_that_was_brought_along_can_be_held_afterwards() {
+    let fx = Fixture::new();
+    fx.write("../plan.md", "# Plan\n\n### Task 1: First\n\nWrite it.\n");
+    fx.sh("prd add --plan ../plan.md --ready; prd edit 1 --hold-plan");
+    fx.prd("run").exits(3).says("its plan waits for approval");
 }

@@ -1,7 +1,6 @@
 //! A temporary repository and home, a cleared environment, and a scripted agent.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
@@ -211,8 +210,9 @@ impl Fixture {
     }
 
     pub fn executable(&self, path: &str, script: &str) {
-        self.write(path, &format!("#!/bin/sh\n{script}\n"));
-        fs::set_permissions(self.repo.join(path), fs::Permissions::from_mode(0o755)).unwrap();
+        // Another thread's fork could inherit a file that is open for writing here, which then cannot be executed.
+        self.write(&format!("{path}.text"), &format!("#!/bin/sh\n{script}\n"));
+        self.sh(&format!("cp '{path}.text' '{path}'; chmod 755 '{path}'; rm '{path}.text'"));
     }
 
     /// Waits for the agent to reach `pause NAME`.
@@ -228,10 +228,8 @@ impl Fixture {
     pub fn start(&self, args: &str) -> Running {
         let log = tempfile::NamedTempFile::new_in(&self.root).unwrap();
         let mut command = self.command(PRD);
-        let child = command
-            .args(args.split(' '))
-            .stdout(log.reopen().unwrap())
-            .stderr(fs::File::options().append(true).open(&log).unwrap());
+        let file = fs::File::options().append(true).open(&log).unwrap();
+        let child = command.args(args.split(' ')).stdout(file.try_clone().unwrap()).stderr(file);
         Running { child: child.spawn().unwrap(), log }
     }
 

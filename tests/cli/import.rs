@@ -102,3 +102,21 @@ fn files_as_people_save_them_give_the_clean_files_result() {
     fx.prd("import ../own.jsonl").exits(0);
     fx.prd("run").exits(3).says("holds every card");
 }
+
+#[test]
+fn importing_again_keeps_edits_and_takes_what_the_source_has_changed() {
+    let fx = Fixture::new();
+    let issue = |title: &str, label: &str| {
+        let issue = serde_json::json!([{"number": 1, "title": title, "body": "Theirs", "state": "OPEN", "labels": [{"name": label}]}]);
+        fx.write("../issues.json", &issue.to_string());
+        fx.prd("import ../issues.json").exits(0);
+    };
+    issue("Old", "bug");
+    fx.sh("prd add Other; prd edit 1 --body Mine --priority 0 --after 2 --label mine --remove-label bug");
+    issue("New", "feature");
+    let card = fx.card(1);
+    assert_eq!(
+        serde_json::json!(["title", "body", "priority", "after", "labels"].map(|key| &card[key])),
+        serde_json::json!(["New", "Mine", 0, [2], ["mine", "feature"]])
+    );
+}

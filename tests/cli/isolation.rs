@@ -147,11 +147,32 @@ fn reading_a_cloned_repository_executes_nothing_from_its_configuration() {
 #[test]
 fn a_launcher_wraps_agents_set_up_and_tests_and_notify_hears_of_what_needs_a_person() {
     let fx = Fixture::with(
-        "launcher = ['env', 'LAUNCHED={worktree}']\nsetup = 'test $LAUNCHED = $PWD'\ntest = 'test $LAUNCHED = $PWD'\nnotify = 'echo \"$PRD_MESSAGE\" >>$ROOT/told'",
+        "launcher = ['env', 'LAUNCHED={worktree}']\nsetup = 'test $LAUNCHED = $PWD'\ntest = 'test $LAUNCHED = $PWD'\nnotify = 'prd list >/dev/null && echo \"$PRD_MESSAGE\" >>$ROOT/told'",
     );
     let fx = fx.script("implement() { test $LAUNCHED = $PWD && write; }");
     fx.lite("Card --hold");
     fx.prd("run").exits(3);
     assert_eq!(fx.statuses(), "review");
     ["card 1: is in review", "the run ended"].into_iter().for_each(|message| has(&fx.read("../told"), message));
+}
+
+#[test]
+fn what_only_one_card_ignores_is_not_committed_by_the_next_in_its_worktree() {
+    let build = "echo dist/ >.gitignore; mkdir dist tests; echo x >dist/out.js; echo x >tests/a.js";
+    let fx = Fixture::with("test = '[ ! -e .gitignore ] || [ -e dist/out.js ]'").script(&format!(
+        "implement() {{ write; [ $PRD_CARD = 2 ] || {{ {build}; }}; }}; review() {{ ls >$ROOT/seen-$PRD_CARD; }}"
+    ));
+    fx.lites(&["Builds --hold", "Next"]);
+    fx.prd("run --jobs 1").exits(3);
+    has(&fx.read("../seen-1"), "dist");
+    assert_eq!(fx.sh("git ls-tree --name-only main"), "card-2-1.txt\nprd.toml\nshared.txt");
+}
+
+#[test]
+fn what_a_hook_leaves_uncommitted_does_not_help_a_tree_to_pass() {
+    let fx = Fixture::with("test = '[ ! -e card-1-1.txt ] || [ -e generated ]'").script("fix() { touch generated; }");
+    fx.executable(".git/hooks/pre-commit", "touch generated");
+    fx.lite("Card");
+    fx.prd("run").exits(0);
+    assert_eq!((fx.calls(1).as_str(), fx.exists("generated")), ("implement 1, fix 1, review 1", true));
 }

@@ -341,3 +341,41 @@ fn a_hooks_daemon_does_not_hold_up_a_landing() {
     fx.start("merge 1").wait().exits(0);
     fx.release("daemon");
 }
+
+#[test]
+fn a_mend_of_the_target_is_not_held_up_by_the_cards_that_wait_for_it() {
+    for built in [false, true] {
+        let fx = Fixture::new().script("implement() { write; rm -f broken; }");
+        fx.lite("Feature --file a --priority 0 --hold");
+        if built {
+            fx.prd("run").exits(3);
+        }
+        fx.sh("touch broken; git add -A; git commit -qm Break");
+        fx.lite("Mend --file a --fixes-tests");
+        fx.prd("run").exits(3);
+        assert_eq!(fx.statuses(), "review done");
+    }
+}
+
+#[test]
+fn a_parked_mend_lands_once_the_way_is_clear() {
+    let fx = Fixture::new().script("implement() { write; rm -f broken; }");
+    fx.sh("touch broken; git add -A; git commit -qm Break; echo mine >card-2-1.txt");
+    fx.lite("Feature");
+    let run = fx.watch();
+    until("the failure", || run.output().contains("the target fails its tests"));
+    fx.lite("Mend --fixes-tests");
+    until("the parking", || fx.reason(2).contains("would overwrite"));
+    fx.sh("rm card-2-1.txt");
+    fx.await_statuses("done done");
+}
+
+#[test]
+fn a_revert_that_is_merged_by_hand_is_noticed() {
+    let fx = Fixture::new();
+    fx.lite("Card");
+    fx.sh("prd run; echo mine >>card-1-1.txt");
+    fx.prd("revert 1").exits(3);
+    fx.sh(&format!("git checkout -q .; git merge -q {}", fx.card(2)["branch"]));
+    assert_eq!(fx.statuses(), "dropped done");
+}

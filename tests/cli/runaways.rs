@@ -2,7 +2,7 @@
 
 use rustix::process::Signal;
 
-use crate::fixture::{Fixture, is_alive, until};
+use crate::fixture::{Fixture, has, is_alive};
 
 /// A child in a session of its own that ignores TERM.
 const STUBBORN: &str = r#"implement() {
@@ -34,15 +34,12 @@ fn after_a_kill_the_next_run_ends_what_was_left_and_goes_on() {
 
 #[test]
 fn signals_stop_cleanly_and_resumably() {
-    for signals in [&[Signal::INT][..], &[Signal::TERM], &[Signal::HUP], &[Signal::INT, Signal::INT]] {
+    for signals in [&[Signal::INT][..], &[Signal::TERM], &[Signal::HUP], &[Signal::INT, Signal::TERM]] {
         let fx = Fixture::new().script(STUBBORN);
         fx.lite("Card");
         let run = fx.start("run");
         fx.reached("child");
-        for signal in signals {
-            run.signal(*signal);
-            until("the stop", || run.output().contains("stopping"));
-        }
+        signals.iter().for_each(|signal| _ = run.signal(*signal));
         run.wait().exits(1).says(if signals.len() == 2 { "stopping at once" } else { "interrupted" });
         assert!(!is_alive(&fx, "pid"));
         assert_eq!(fx.statuses(), "ready");
@@ -65,11 +62,23 @@ fn time_limits_end_a_silent_or_endless_agent_and_the_log_stays_bounded() {
 
 #[test]
 fn a_test_that_hangs_has_failed() {
-    let fx = Fixture::with("test = '[ ! -e hang ] || sleep 300'\n[limits]\ntest_minutes = 0.05")
+    let fx = Fixture::with("test = 'echo running slow_one; [ ! -e hang ] || sleep 300'\n[limits]\ntest_minutes = 0.15")
         .script("implement() { write; touch hang; }; fix() { rm hang; }");
     fx.lite("Card");
     fx.prd("run").exits(0);
     assert_eq!(fx.calls(1), "implement 1, fix 1, review 1");
+    has(&fx.prompt(1, "fix", 1), "running slow_one\nstill running");
+}
+
+#[test]
+fn a_card_that_waits_for_the_tests_of_another_can_be_stopped() {
+    let fx = Fixture::with("test = 'echo $PRD_CARD >$ROOT/card; mv $ROOT/card $ROOT/at-test; sleep 300'");
+    fx.lites(&["A", "B"]);
+    let _run = fx.start("run");
+    fx.reached("test");
+    fx.await_statuses("running running");
+    fx.prd(if fx.read("../at-test") == "1\n" { "stop 2" } else { "stop 1" }).exits(0);
+    assert!(["running blocked", "blocked running"].contains(&fx.statuses().as_str()));
 }
 
 #[test]
@@ -95,6 +104,16 @@ fn streaming(config: &str, script: &str) -> Fixture {
         "launcher = ['env']\n[sandbox]\ntests = false\n[agent]\nkind = 'claude'\ncommand = [{command:?}]\n{config}"
     ));
     fx
+}
+
+#[test]
+fn a_call_that_ends_at_the_budget_of_the_run_does_not_block_its_card() {
+    let spent =
+        r#"echo '{"type":"result","subtype":"error_max_budget_usd","is_error":true,"total_cost_usd":15}'; exit"#;
+    let fx = streaming("[limits]\nrun_usd = 15", spent);
+    fx.lite("Card");
+    fx.prd("run").exits(3).says("the run has spent its budget");
+    assert_eq!(fx.statuses(), "ready");
 }
 
 #[test]

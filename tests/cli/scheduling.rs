@@ -122,7 +122,8 @@ fn history_lets_cards_share_a_file_whose_changes_rarely_collide() {
     fx.sh("awk 'BEGIN { for (n = 1; n <= 60; n++) print n }' >calm.txt; echo 0 >hot.txt; git add -A; git commit -qm files
            for n in 10 20 30 40 50; do sed \"s/^$n$/$n changed/\" calm.txt >new; mv new calm.txt; echo $n >hot.txt; git commit -qam $n; done");
     fx.lites(&["A --file calm.txt", "B --file calm.txt", "C --file hot.txt", "D --file hot.txt"]);
-    fx.await_statuses("ready ready ready conflict");
+    until("the history", || fx.prd("status").out.contains("(10 of 10"));
+    assert_eq!(fx.statuses(), "ready ready ready conflict");
     fx.prd("status")
         .says("shares calm.txt with 1 (0 of 10 nearby changes collided)")
         .says("(10 of 10 nearby changes collided)");

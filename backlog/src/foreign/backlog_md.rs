@@ -6,19 +6,20 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
+use super::fields::{Fields, LeftOut};
 use super::link::{Entry, link};
-use super::record::{LeftOut, Record};
-use super::{Error, Foreign, ItemState, read_text};
+use super::{Error, Foreign, Status};
+use crate::read_text;
 
-const LARGEST_FILE: u64 = 1 << 20;
+const LARGEST_FILE: usize = 1 << 20;
 const LARGEST_FOLDER: usize = 128 << 20;
-/// The folders of tasks, and the state of a task there whose status is not the last one.
-const FOLDERS: [(&str, ItemState); 5] = [
-    ("completed", ItemState::Done),
-    ("tasks", ItemState::Open),
-    ("drafts", ItemState::Open),
-    ("archive/tasks", ItemState::Dropped),
-    ("archive/drafts", ItemState::Dropped),
+/// The folders of tasks, and the status of a task there that is not in the last column.
+const FOLDERS: [(&str, Status); 5] = [
+    ("completed", Status::Done),
+    ("tasks", Status::Idea),
+    ("drafts", Status::Idea),
+    ("archive/tasks", Status::Dropped),
+    ("archive/drafts", Status::Dropped),
 ];
 const SECTIONS: &[(&str, &str)] =
     &[("modified_files", "Modified files"), ("references", "References"), ("documentation", "Documentation")];
@@ -45,16 +46,16 @@ pub fn read(dir: &Path) -> Result<Option<Foreign>, Error> {
     let mut entries = Vec::new();
     let mut keys = HashSet::new();
     let mut size = 0;
-    for (name, state) in FOLDERS {
+    for (name, by_folder) in FOLDERS {
         for path in markdown_files(&folder.join(name))? {
             let text = read_text(&path, LARGEST_FILE)?;
             size += text.len();
             if size > LARGEST_FOLDER {
-                return Err(Error::TooLarge { file: folder.display().to_string(), limit: LARGEST_FOLDER as u64 });
+                return Err(Error::TooLarge { file: folder.display().to_string(), limit: LARGEST_FOLDER });
             }
-            let mut entry = task(&path, &text, state, &last_status, &mut left_out)?;
+            let mut entry = task(&path, &text, by_folder, &last_status, &mut left_out)?;
             // Archiving frees a task's id, so its links may now mean other tasks, or none.
-            let is_archived = state == ItemState::Dropped;
+            let is_archived = by_folder == Status::Dropped;
             if is_archived {
                 (entry.item.after, entry.parent) = (Vec::new(), None);
             }
@@ -77,7 +78,7 @@ pub fn read(dir: &Path) -> Result<Option<Foreign>, Error> {
             *key = renamed;
         }
     }
-    link("Backlog.md", entries, left_out).map(Some)
+    link(entries, left_out).map(Some)
 }
 
 fn locate(dir: &Path) -> Result<Option<(PathBuf, Config)>, Error> {
@@ -122,7 +123,7 @@ fn markdown_files(folder: &Path) -> Result<Vec<PathBuf>, Error> {
     Ok(files.into_iter().map(|(_, path)| path).collect())
 }
 
-fn task(path: &Path, text: &str, state: ItemState, last_status: &str, left_out: &mut LeftOut) -> Result<Entry, Error> {
+fn task(path: &Path, text: &str, by_folder: Status, last_status: &str, left_out: &mut LeftOut) -> Result<Entry, Error> {
     let lines: Vec<&str> = text.lines().collect();
     let is_rule = |line: &&str| line.trim_end() == "---";
     let start = lines.iter().take_while(|line| line.trim().is_empty()).count() + 1;
@@ -138,7 +139,7 @@ fn task(path: &Path, text: &str, state: ItemState, last_status: &str, left_out: 
     };
     let front = lines[start..start + length].iter().map(mend).collect::<Vec<_>>().join("\n");
     let ids: Ids = yaml(path, start, &front)?;
-    let mut record = Record { place, fields: yaml(path, start, &front)? };
+    let mut record = Fields { place, fields: yaml(path, start, &front)? };
 
     let is_marker = |line: &&str| {
         line.starts_with("<!-- ") && [":BEGIN -->", ":END -->"].iter().any(|end| line.trim_end().ends_with(end))
@@ -155,16 +156,16 @@ fn task(path: &Path, text: &str, state: ItemState, last_status: &str, left_out: 
     item.labels = record.texts("labels")?;
     item.priority = record.priority(left_out)?;
     item.after = ids.dependencies.iter().flatten().map(|id| key(id)).collect();
-    item.state = match record.word("status")?.as_str() {
-        "won't do" | "cancelled" | "canceled" => ItemState::Dropped,
-        "done" => ItemState::Done,
-        "" | "to do" | "draft" => state,
-        status if status == last_status => ItemState::Done,
+    item.status = match record.word("status")?.as_str() {
+        "won't do" | "cancelled" | "canceled" => Status::Dropped,
+        "done" => Status::Done,
+        "" | "to do" | "draft" => by_folder,
+        status if status == last_status => Status::Done,
         other => {
-            if state == ItemState::Open {
+            if by_folder == Status::Idea {
                 left_out.add(format!("the status \"{other}\", read as open"));
             }
-            state
+            by_folder
         }
     };
     record.finish(&["id", "parent_task_id", "dependencies", "subtasks", "ordinal"], left_out);

@@ -2,10 +2,10 @@
 
 use serde::Deserialize;
 
+use super::fields::{Fields, LeftOut};
 use super::json::{Document, Object};
 use super::link::{Entry, link};
-use super::record::{LeftOut, Record};
-use super::{Error, Foreign, ItemState};
+use super::{Error, Foreign, Status};
 
 const SECTIONS: &[(&str, &str)] =
     &[("design", "Design"), ("acceptance_criteria", "Acceptance criteria"), ("notes", "Notes")];
@@ -28,16 +28,16 @@ pub fn read<'a>(document: &Document<'a>, records: Vec<&'a str>) -> Result<Foreig
     let mut left_out = LeftOut::default();
     let mut entries = Vec::new();
     for text in records {
-        let mut record = Record { place: document.place(text), fields: document.parse(text)? };
+        let mut record = Fields { place: document.place(text), fields: document.parse(text)? };
         match record.word("_type")?.as_str() {
             "" | "issue" => entries.push(issue(record, &mut left_out)?),
             other => left_out.add(format!("records of the type \"{other}\"")),
         }
     }
-    link("Beads", entries, left_out)
+    link(entries, left_out)
 }
 
-fn issue(mut record: Record, left_out: &mut LeftOut) -> Result<Entry, Error> {
+fn issue(mut record: Fields, left_out: &mut LeftOut) -> Result<Entry, Error> {
     let key = |id: &str| format!("beads:{}", id.to_lowercase());
     let id = record.required("id")?;
     let mut item = record.item(key(&id), "description", SECTIONS)?;
@@ -47,13 +47,13 @@ fn issue(mut record: Record, left_out: &mut LeftOut) -> Result<Entry, Error> {
         digit @ ("0" | "1" | "2" | "3" | "4") => digit.parse().ok(),
         other => return Err(record.error(format!("the priority {other} is not from 0 to 4"))),
     };
-    item.state = match record.word("status")?.as_str() {
-        "closed" => ItemState::Done,
-        "tombstone" => ItemState::Dropped,
-        "" | "open" => ItemState::Open,
+    item.status = match record.word("status")?.as_str() {
+        "closed" => Status::Done,
+        "tombstone" => Status::Dropped,
+        "" | "open" => Status::Idea,
         other => {
             left_out.add(format!("the status \"{other}\", read as open"));
-            ItemState::Open
+            Status::Idea
         }
     };
     let mut parent = None;

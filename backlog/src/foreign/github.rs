@@ -4,10 +4,10 @@ use std::collections::HashSet;
 
 use serde::Deserialize;
 
+use super::fields::{Fields, LeftOut, append};
 use super::json::{Document, Object};
 use super::link::{Entry, link};
-use super::record::{LeftOut, Record, append};
-use super::{Error, Foreign, ItemState};
+use super::{Error, Foreign, Status};
 
 #[derive(Deserialize)]
 struct Label {
@@ -34,7 +34,7 @@ pub fn recognises(first: &Object) -> bool {
 pub fn read<'a>(document: &Document<'a>, records: Vec<&'a str>) -> Result<Foreign, Error> {
     let mut issues = Vec::new();
     for text in records {
-        let mut record = Record { place: document.place(text), fields: document.parse(text)? };
+        let mut record = Fields { place: document.place(text), fields: document.parse(text)? };
         let missing =
             "\"number\" is missing; list the issues with --json number,title,body,labels,state,stateReason,url";
         issues.push((record.take::<Option<u64>>("number")?.ok_or_else(|| record.error(missing))?, record));
@@ -44,20 +44,20 @@ pub fn read<'a>(document: &Document<'a>, records: Vec<&'a str>) -> Result<Foreig
     let listed: HashSet<u64> = issues.iter().map(|(number, _)| *number).collect();
     let mut left_out = LeftOut::default();
     let entries = issues.into_iter().map(|(number, record)| issue(number, record, &listed, &mut left_out));
-    link("GitHub", entries.collect::<Result<_, _>>()?, left_out)
+    link(entries.collect::<Result<_, _>>()?, left_out)
 }
 
-fn issue(number: u64, mut record: Record, listed: &HashSet<u64>, left_out: &mut LeftOut) -> Result<Entry, Error> {
+fn issue(number: u64, mut record: Fields, listed: &HashSet<u64>, left_out: &mut LeftOut) -> Result<Entry, Error> {
     let key = |number| format!("github:{number}");
     let mut item = record.item(key(number), "body", &[])?;
     let url = record.text("url")?;
     append(&mut item.body, "Source", &url);
     item.labels = record.take::<Vec<Label>>("labels")?.into_iter().map(|label| label.name).collect();
     let is_closed = record.take::<bool>("closed")? | (record.word("state")? == "closed");
-    item.state = match record.word("stateReason")?.as_str() {
-        "not_planned" | "duplicate" => ItemState::Dropped,
-        reason if is_closed || reason == "completed" => ItemState::Done,
-        _ => ItemState::Open,
+    item.status = match record.word("stateReason")?.as_str() {
+        "not_planned" | "duplicate" => Status::Dropped,
+        reason if is_closed || reason == "completed" => Status::Done,
+        _ => Status::Idea,
     };
     // A list is a selection, so a link out of it is no mistake.
     let issues = url.rsplit_once('/').map_or("", |(issues, _)| issues);

@@ -4,8 +4,8 @@ use std::collections::{BTreeSet, HashMap};
 
 use petgraph::graph::{DiGraph, NodeIndex};
 
-use super::record::LeftOut;
-use super::{Error, Foreign, Item, ItemState};
+use super::fields::LeftOut;
+use super::{Error, Foreign, Item, Status};
 
 /// Real subtasks nest a few deep. Past this, parents form a loop.
 const DEEPEST: usize = 32;
@@ -18,7 +18,7 @@ pub struct Entry {
 /// An item's index, then that of its prerequisite.
 type Edge = (usize, usize);
 
-pub fn link(tool: &'static str, entries: Vec<Entry>, mut left_out: LeftOut) -> Result<Foreign, Error> {
+pub fn link(entries: Vec<Entry>, mut left_out: LeftOut) -> Result<Foreign, Error> {
     let mut index: HashMap<&str, usize> = HashMap::new();
     for (at, Entry { item, .. }) in entries.iter().enumerate() {
         if let Some(first) = index.insert(&item.key, at) {
@@ -32,7 +32,7 @@ pub fn link(tool: &'static str, entries: Vec<Entry>, mut left_out: LeftOut) -> R
         let mut find = |key: &String| match index.get(key.as_str()) {
             Some(&found) => Ok(Some(found)),
             // These tools delete old work and leave the links to it. A finished item waits for nothing anyway.
-            None if item.state != ItemState::Open => {
+            None if item.status != Status::Idea => {
                 left_out.add("links from finished items to ones that no longer exist");
                 Ok(None)
             }
@@ -55,7 +55,7 @@ pub fn link(tool: &'static str, entries: Vec<Entry>, mut left_out: LeftOut) -> R
             ));
         }
         // A dropped subtask would keep its parent waiting for ever.
-        waits_for_child.extend(parents[at].filter(|_| item.state != ItemState::Dropped).map(|parent| (parent, at)));
+        waits_for_child.extend(parents[at].filter(|_| item.status != Status::Dropped).map(|parent| (parent, at)));
         for above in ancestors {
             // A parent that lists its own subtask says nothing about the others.
             let prerequisites =
@@ -74,7 +74,7 @@ pub fn link(tool: &'static str, entries: Vec<Entry>, mut left_out: LeftOut) -> R
         let after = edges.range((at, 0)..(at + 1, 0)).map(|&(_, first)| keys[first].clone()).collect();
         Item { after, ..item }
     });
-    Ok(Foreign { tool, items: items.collect(), left_out: left_out.lines() })
+    Ok(Foreign { items: items.collect(), left_out: left_out.lines() })
 }
 
 /// Adds the edges that lie on no cycle, and counts the rest.

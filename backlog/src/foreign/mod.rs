@@ -1,22 +1,21 @@
-//! Reads the backlogs of other tools, recognised by shape, into one form. It knows nothing of cards or the store.
+//! Reads the backlogs of other tools, recognised by shape, into one form.
 
 mod backlog_md;
 mod beads;
+mod fields;
 mod github;
 mod json;
 mod link;
-mod record;
 mod task_master;
-mod text;
 
 use std::path::Path;
 
 use json::{Document, Object};
-pub use text::read_text;
+
+use crate::Status;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Foreign {
-    pub tool: &'static str,
     pub items: Vec<Item>,
     /// What cannot be carried over, a line for each kind.
     pub left_out: Vec<String>,
@@ -36,15 +35,8 @@ pub struct Item {
     pub priority: Option<u8>,
     /// Keys of other items. They form a cycle only if the source's own dependencies do.
     pub after: Vec<String>,
-    pub state: ItemState,
-}
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub enum ItemState {
-    #[default]
-    Open,
-    Done,
-    Dropped,
+    /// Idea, done or dropped.
+    pub status: Status,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -52,7 +44,7 @@ pub enum Error {
     #[error("cannot read {file}: {cause}")]
     Read { file: String, cause: std::io::Error },
     #[error("{file} is larger than the limit of {limit} bytes")]
-    TooLarge { file: String, limit: u64 },
+    TooLarge { file: String, limit: usize },
     #[error("{place}: this is not UTF-8 text; save the file as UTF-8")]
     NotText { place: String },
     #[error("{place}: {problem}")]
@@ -68,7 +60,7 @@ impl Error {
         Error::Record { place: place.to_owned(), problem: problem.into() }
     }
 
-    fn read(path: &Path, cause: std::io::Error) -> Self {
+    pub(crate) fn read(path: &Path, cause: std::io::Error) -> Self {
         Error::Read { file: path.display().to_string(), cause }
     }
 }

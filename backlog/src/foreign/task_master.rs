@@ -1,9 +1,9 @@
 //! Task Master's `tasks.json`: one list of tasks, or one for each tag.
 
+use super::fields::{Fields, LeftOut};
 use super::json::{Document, Object};
 use super::link::{Entry, link};
-use super::record::{LeftOut, Record};
-use super::{Error, Foreign, ItemState};
+use super::{Error, Foreign, Status};
 
 /// The tag that Task Master gives to an untagged file when it migrates one.
 const DEFAULT_TAG: &str = "master";
@@ -44,7 +44,7 @@ pub fn read<'a>(document: &Document<'a>, text: &'a str) -> Result<Option<Foreign
         }
     }
     prefer_siblings(&mut entries);
-    link("Task Master", entries, left_out).map(Some)
+    link(entries, left_out).map(Some)
 }
 
 fn task<'a>(
@@ -55,20 +55,20 @@ fn task<'a>(
     left_out: &mut LeftOut,
 ) -> Result<(String, Entry), Error> {
     let key = |id: &str| format!("taskmaster:{tag}:{id}");
-    let mut record = Record { place: document.place(text), fields: document.parse(text)? };
+    let mut record = Fields { place: document.place(text), fields: document.parse(text)? };
     let id = record.required("id")?;
     let id = parent.filter(|_| !id.contains('.')).map_or(id.clone(), |parent| format!("{parent}.{id}"));
     let mut item = record.item(key(&id), "description", SECTIONS)?;
     item.priority = record.priority(left_out)?;
     item.labels.extend((tag != DEFAULT_TAG).then(|| tag.to_owned()));
     item.after = record.texts("dependencies")?.iter().map(|id| key(id)).collect();
-    item.state = match record.word("status")?.as_str() {
-        "done" | "completed" => ItemState::Done,
-        "cancelled" => ItemState::Dropped,
-        "" | "pending" => ItemState::Open,
+    item.status = match record.word("status")?.as_str() {
+        "done" | "completed" => Status::Done,
+        "cancelled" => Status::Dropped,
+        "" | "pending" => Status::Idea,
         other => {
             left_out.add(format!("the status \"{other}\", read as open"));
-            ItemState::Open
+            Status::Idea
         }
     };
     record.finish(if parent.is_none() { BOOKKEEPING } else { &BOOKKEEPING[1..] }, left_out);

@@ -10,7 +10,7 @@ use serde_json::json;
 use crate::call::Attempt;
 use crate::place::{installed, scrubbed};
 use crate::session::Session;
-use crate::{Call, Cancel, Failure, Outcome, Place, acp, check_confinement, claude, codex, command};
+use crate::{Call, Cancel, Failure, Outcome, Place, acp, claude, codex, command};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -59,12 +59,10 @@ impl Agent {
         matches!(self.kind, Kind::Claude | Kind::Codex)
     }
 
-    /// Whether the program is there and its sandbox can start. The error says what to install. No model is called.
+    /// Whether the program is there, with what its sandbox needs. The error says what to install. No model is called.
     pub fn check(&self) -> Result<(), String> {
         let program = &self.program()?[0];
-        // A relative path is found from the worktree, which need not exist yet.
-        let in_worktree = program.contains('/') && !program.starts_with('/');
-        if !in_worktree && !installed(program) {
+        if !installed(program) {
             let hint = match self.kind {
                 Kind::Claude => "install it with: npm install -g @anthropic-ai/claude-code",
                 Kind::Codex => "install it with: npm install -g @openai/codex",
@@ -75,7 +73,7 @@ impl Agent {
         if self.kind == Kind::Claude && cfg!(target_os = "linux") && !(installed("bwrap") && installed("socat")) {
             return Err("Claude Code's sandbox needs bwrap and socat; for example: apt install bubblewrap socat".into());
         }
-        if self.sandboxed() { check_confinement() } else { Ok(()) }
+        Ok(())
     }
 
     /// Makes one headless call. `on_action` gets a short line, such as `Edit src/a.rs`, for each thing the agent does.
@@ -92,7 +90,7 @@ impl Agent {
         };
         let attempt =
             |call: &Call, resume| driver(&Attempt { program: &program, call, resume, place, cancel, on_action });
-        let resume = call.resume.as_deref().and_then(|token| Session::parse(self.kind, token));
+        let resume = call.resume.as_deref().and_then(|token| Session::parse(self.kind, &place.dir, token));
         let start = Instant::now();
         let outcome = attempt(call, resume.as_ref());
         // An agent that does not know a session fails before it names one.

@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::session::Session;
-use crate::supervisor::{Exit, Input, Job, Link, supervise};
+use crate::supervisor::{Exit, Input, Launch, Link, supervise};
 use crate::{Cancel, Place};
 
 /// One headless call.
@@ -95,7 +95,7 @@ impl Attempt<'_> {
         on_line: &mut dyn FnMut(&str, &mut Link),
     ) -> Result<Exit, Failure> {
         supervise(
-            Job { command, input, idle: self.call.idle, total: self.call.total },
+            Launch { command, input, idle: self.call.idle, total: self.call.total },
             self.place,
             self.cancel,
             on_line,

@@ -9,6 +9,7 @@ use jiff::{ToSpan, ZonedDateTime};
 use serde_json::{Value, json};
 
 use crate::call::Attempt;
+use crate::output::text;
 use crate::placeholders::Sweep;
 use crate::sandbox::{self, Access, real};
 use crate::session::Report;
@@ -42,7 +43,7 @@ pub(crate) fn call(attempt: &Attempt) -> Outcome {
             Err(_) => link.log.result(line),
         }
     });
-    report.outcome(Kind::Codex, attempt.resume, exit)
+    report.outcome(Kind::Codex, attempt, exit)
 }
 
 fn command(attempt: &Attempt, scratch: &Path) -> Command {
@@ -150,10 +151,6 @@ fn reset_time(message: &str, now: &ZonedDateTime) -> Option<u64> {
     // The seconds were cut off.
     let after = time.to_zoned_datetime(now.time_zone().clone()).ok()?.checked_add(1.minute()).ok()?;
     after.timestamp().as_second().try_into().ok()
-}
-
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
 }
 
 #[cfg(test)]

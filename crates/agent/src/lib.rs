@@ -29,7 +29,6 @@ pub use call::{Call, Failure, Outcome, Usage};
 pub use cancel::Cancel;
 pub use confine::check_confinement;
 pub use family::{inside, reap};
-pub use output::LINE_LIMIT;
 pub use place::Place;
 pub use placeholders::PLACEHOLDERS;
 pub use processes::MARKER;

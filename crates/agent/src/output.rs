@@ -4,19 +4,25 @@ use std::collections::VecDeque;
 use std::mem;
 
 /// The longest line that is read whole, in bytes. A longer one loses its start.
-pub const LINE_LIMIT: usize = 1 << 20;
+pub(crate) const LINE_LIMIT: usize = 1 << 20;
+/// The same for a message that may need an answer. One can hold a whole file twice.
+pub(crate) const MESSAGE_LIMIT: usize = 64 << 20;
 
 /// Splits a stream of bytes into lines.
-#[derive(Default)]
 pub(crate) struct Lines {
     partial: Vec<u8>,
+    limit: usize,
 }
 
 impl Lines {
+    pub fn new(limit: usize) -> Lines {
+        Lines { partial: Vec::new(), limit }
+    }
+
     pub fn feed(&mut self, bytes: &[u8], on_line: &mut dyn FnMut(&str)) {
         for piece in bytes.split_inclusive(|&byte| byte == b'\n') {
             let text = piece.strip_suffix(b"\n");
-            if self.partial.len() + text.unwrap_or(piece).len() > LINE_LIMIT {
+            if self.partial.len() + text.unwrap_or(piece).len() > self.limit {
                 self.partial = b"[start of a long line dropped] ".to_vec();
             }
             match text {
@@ -69,6 +75,11 @@ impl Tail {
     }
 }
 
+/// A field of an agent's event. Empty if it is missing, or no text.
+pub(crate) fn text(value: &serde_json::Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
 /// The start of `text`, at most `limit` bytes of it.
 pub(crate) fn clip(text: &str, limit: usize) -> &str {
     &text[..text.floor_char_boundary(limit)]
@@ -79,7 +90,7 @@ mod tests {
     use super::*;
 
     fn split(chunks: &[&[u8]]) -> Vec<String> {
-        let (mut lines, mut seen) = (Lines::default(), Vec::new());
+        let (mut lines, mut seen) = (Lines::new(LINE_LIMIT), Vec::new());
         let mut keep = |line: &str| seen.push(line.to_owned());
         chunks.iter().for_each(|chunk| lines.feed(chunk, &mut keep));
         lines.finish(&mut keep);

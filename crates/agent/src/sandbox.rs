@@ -49,7 +49,7 @@ pub(crate) const MODEL_KEYS: &[&str] = &[
 
 #[derive(Clone, Debug, Default)]
 pub struct Sandbox {
-    /// Writable besides the worktree and the package caches. `~` is the home folder.
+    /// Absolute paths that are writable besides the worktree and the package caches.
     pub writable: Vec<PathBuf>,
     /// If there are any, Claude Code's commands reach only these hosts. Otherwise the network is open.
     pub hosts: Vec<String>,
@@ -73,11 +73,11 @@ impl Access {
     }
 
     pub fn of(call: &Call, place: &Place) -> Access {
-        let mut access = Access::new(place, call.superpowers && !call.read_only);
-        if call.read_only {
-            access.kept.extend(access.writable.pop());
+        if !call.read_only {
+            return Access::new(place, call.superpowers);
         }
-        access
+        let kept = existing([place.sandbox.git_dir.clone(), place.dir.join(".git"), place.dir.clone()]);
+        Access { writable: outside_worktree(place), kept }
     }
 
     fn new(place: &Place, commits: bool) -> Access {
@@ -116,12 +116,7 @@ fn outside_worktree(place: &Place) -> Vec<PathBuf> {
         // Without its lock files, two cargos would unpack the same crate at once.
         files.extend([".package-cache", ".package-cache-mutate"].map(|name| cargo.join(name)));
     }
-    for path in &place.sandbox.writable {
-        folders.push(match (path.strip_prefix("~"), place.path("HOME")) {
-            (Ok(rest), Some(home)) => home.join(rest),
-            _ => place.dir.join(path),
-        });
-    }
+    folders.extend_from_slice(&place.sandbox.writable);
     // The agent decides what is in the worktree, so it could turn a path there into a link to anywhere.
     folders.retain(|path| !path.starts_with(&place.dir) || path.components().any(|part| part == Component::ParentDir));
     // What can't be made is left out, and the tool that needs it says so.

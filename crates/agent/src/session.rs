@@ -3,26 +3,28 @@
 //! Agents report some figures for a whole session, so the token carries the totals that were already counted.
 
 use std::ops::Sub;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
+use crate::call::Attempt;
 use crate::supervisor::Exit;
 use crate::{Failure, Kind, Outcome, Usage};
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Session {
     kind: Kind,
+    dir: PathBuf,
     pub id: String,
     pub totals: Usage,
 }
 
 impl Session {
-    /// `None` for a token that is damaged or belongs to another kind of agent.
-    pub fn parse(kind: Kind, token: &str) -> Option<Session> {
-        serde_json::from_str(token)
-            .ok()
-            .filter(|session: &Session| session.kind == kind && !session.id.starts_with('-'))
+    /// `None` for a token that is damaged, or belongs to another kind of agent or another worktree. A session is full
+    /// of paths into its worktree, which by now may be another card's.
+    pub fn parse(kind: Kind, dir: &Path, token: &str) -> Option<Session> {
+        let session: Session = serde_json::from_str(token).ok()?;
+        (session.kind == kind && session.dir == dir && !session.id.starts_with('-')).then_some(session)
     }
 }
 
@@ -36,9 +38,14 @@ pub(crate) struct Report {
 }
 
 impl Report {
-    pub fn outcome(self, kind: Kind, resumed: Option<&Session>, exit: Result<Exit, Failure>) -> Outcome {
-        let message = exit.and_then(|exit| self.verdict.unwrap_or_else(|| Err(exit.unexplained())));
-        let (now, before) = (self.totals, resumed.map(|session| session.totals).unwrap_or_default());
+    pub fn outcome(self, kind: Kind, attempt: &Attempt, exit: Result<Exit, Failure>) -> Outcome {
+        let message = match (exit, self.verdict) {
+            // An agent that lingers after its result has still given it.
+            (Ok(_) | Err(Failure::Idle(_)), Some(verdict)) => verdict,
+            (Ok(exit), None) => Err(exit.unexplained()),
+            (Err(failure), _) => Err(failure),
+        };
+        let (now, before) = (self.totals, attempt.resume.map(|session| session.totals).unwrap_or_default());
         let usage = Usage {
             input_tokens: added(now.input_tokens, before.input_tokens),
             output_tokens: added(now.output_tokens, before.output_tokens),
@@ -49,7 +56,8 @@ impl Report {
             output_tokens: now.output_tokens.or(before.output_tokens),
             cost_usd: now.cost_usd.or(before.cost_usd),
         };
-        Outcome { message, usage, session: self.id.map(|id| json!(Session { kind, id, totals }).to_string()) }
+        let session = self.id.map(|id| Session { kind, dir: attempt.place.dir.clone(), id, totals });
+        Outcome { message, usage, session: session.and_then(|session| serde_json::to_string(&session).ok()) }
     }
 }
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::confine::confine;
 use crate::output::Tail;
-use crate::supervisor::{Input, Job, supervise};
+use crate::supervisor::{Input, Launch, supervise};
 use crate::{Cancel, Failure, Place};
 
 /// A command for `sh -c`, run with an empty stdin.
@@ -16,14 +16,19 @@ pub struct Shell<'a> {
     pub confined: bool,
 }
 
-/// A command that ran to its end.
+/// A command that ran to its end, or to its time limit.
 #[derive(Clone, Debug)]
 pub struct Ran {
-    pub passed: bool,
-    /// `None` if a signal ended it.
+    /// `None` if a signal or the time limit ended it.
     pub code: Option<i32>,
     /// The last 8 KiB of stdout and stderr, redacted.
     pub tail: String,
+}
+
+impl Ran {
+    pub fn passed(&self) -> bool {
+        self.code == Some(0)
+    }
 }
 
 impl Shell<'_> {
@@ -31,9 +36,12 @@ impl Shell<'_> {
         let (mut command, _scratch) =
             if self.confined { confine(place, "sh")? } else { (place.command(&["sh".into()]), None) };
         command.arg("-c").arg(self.command);
-        let job = Job { command, input: Input::None, idle: Duration::MAX, total: self.limit };
+        let launch = Launch { command, input: Input::None, idle: Duration::MAX, total: self.limit };
         let mut tail = Tail::short();
-        let exit = supervise(job, place, cancel, &mut |line, link| tail.push(&link.log.write(line)))?;
-        Ok(Ran { passed: exit.status.success(), code: exit.status.code(), tail: tail.take() })
+        match supervise(launch, place, cancel, &mut |line, link| tail.push(&link.log.write(line))) {
+            Ok(exit) => Ok(Ran { code: exit.status.code(), tail: tail.take() }),
+            Err(failure @ Failure::Timeout(_)) => Ok(Ran { code: None, tail: format!("{}{failure}", tail.take()) }),
+            Err(failure) => Err(failure),
+        }
     }
 }

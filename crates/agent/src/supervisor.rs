@@ -19,7 +19,7 @@ use rustix::process::{Pid, WaitId, WaitIdOptions, waitid};
 use crate::cancel::Bell;
 use crate::family::Family;
 use crate::log::Log;
-use crate::output::{Lines, Tail};
+use crate::output::{LINE_LIMIT, Lines, MESSAGE_LIMIT, Tail};
 use crate::processes::MARKER;
 use crate::secrets::Secrets;
 use crate::{Cancel, Failure, Place};
@@ -29,7 +29,7 @@ const DRAIN: Duration = Duration::from_secs(1);
 /// A child that leaves this much unread is sent no more.
 const UNSENT_LIMIT: usize = 4 << 20;
 
-pub(crate) struct Job<'a> {
+pub(crate) struct Launch<'a> {
     pub command: Command,
     pub input: Input<'a>,
     pub idle: Duration,
@@ -79,9 +79,9 @@ impl Exit {
     }
 }
 
-/// Runs `job`, handing each line of its stdout to `on_line`. On return, none of its processes is left.
+/// Runs `launch`, handing each line of its stdout to `on_line`. On return, none of its processes is left.
 pub(crate) fn supervise(
-    job: Job,
+    launch: Launch,
     place: &Place,
     cancel: &Cancel,
     on_line: &mut dyn FnMut(&str, &mut Link),
@@ -89,7 +89,7 @@ pub(crate) fn supervise(
     if cancel.is_cancelled() {
         return Err(Failure::Cancelled);
     }
-    let Job { command, input, idle, total } = job;
+    let Launch { command, input, idle, total } = launch;
     let program = command.get_program().display().to_string();
     let mut running = Running::start(command, input, place, on_line)
         .map_err(|error| Failure::Spawn(format!("{program} in {}: {error}", place.dir.display())))?;
@@ -128,7 +128,7 @@ impl<'a> Running<'a> {
         place: &Place,
         on_line: &'a mut dyn FnMut(&str, &mut Link),
     ) -> io::Result<Self> {
-        let log = Log::open(&place.log, Secrets::with(&place.env))
+        let log = Log::open(&place.log, Secrets::with(command.get_envs()))
             .map_err(|error| io::Error::other(format!("the log {}: {error}", place.log.display())))?;
         let mut link = Link { log, unsent: VecDeque::new(), stop: false };
         let (bell, marker) = (Bell::new()?, unique(&place.marker));
@@ -146,12 +146,13 @@ impl<'a> Running<'a> {
         let exited = notice_exit(&child, &bell).inspect_err(|_| {
             let _ = child.kill().and_then(|()| child.wait());
         })?;
+        let dialogue = matches!(input, Input::Dialogue(_));
         Ok(Running {
             // A pipe that could block is better closed: the child may never read it.
             stdin: child.stdin.take().filter(|stdin| rustix::io::ioctl_fionbio(stdin, true).is_ok()),
-            keep_stdin: matches!(input, Input::Dialogue(_)),
+            keep_stdin: dialogue,
             pipes: [Some(stdout), stderr],
-            lines: Default::default(),
+            lines: [if dialogue { MESSAGE_LIMIT } else { LINE_LIMIT }, LINE_LIMIT].map(Lines::new),
             stderr: Tail::short(),
             last_output: Instant::now(),
             child,

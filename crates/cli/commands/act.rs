@@ -1,9 +1,9 @@
 //! The commands that act on cards by id.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use prd_backlog::text::headline;
-use prd_backlog::{CardId, Record, State, Status};
+use prd_backlog::{CardId, Record, Status};
 use prd_runner::{Action, Client, Options, Report, Request, Result, Run, Select};
 use prd_tui::page::{self, Page};
 
@@ -28,20 +28,18 @@ pub fn act(client: &Client, request: Request, done: &str, out: Output) -> Result
 
 /// Waits until a card no longer moves by itself. If no run is up, one is started for that card alone.
 pub fn carry_through(client: &Client, id: CardId) -> Result<()> {
-    let moving = |state: &State| (state.holds_job() || matches!(state, State::Landing(_))) && !state.needs_person();
     let mut told = None;
     loop {
         let seen = client.last_change();
         let response = client.request(Request::records(Select::One(id)))?;
         let Record { card, events, .. } = &response.records[0];
-        events
-            .iter()
-            .skip(told.unwrap_or(events.len()))
-            .for_each(|event| output::note(&format!("card {id}: {}", headline(&event.text, 300))));
-        if told.replace(events.len()).is_none() && response.run.is_some() && moving(&card.state) {
+        for event in &events[told.unwrap_or(events.len())..] {
+            output::note(&format!("card {id}: {}", headline(&event.text, 300)));
+        }
+        if told.replace(events.len()).is_none() && response.run.is_some() && card.state.is_under_way() {
             output::note(&format!("card {id} waits for its turn in the run that is up; it goes on if you leave"));
         }
-        if !moving(&card.state) {
+        if !card.state.is_under_way() {
             return Ok(());
         } else if response.run.is_none() {
             let own = Run::start(client, Options { only: Some(id), ..Options::default() })?;
@@ -49,9 +47,10 @@ pub fn carry_through(client: &Client, id: CardId) -> Result<()> {
             return own.serve(&mut |notice| output::comment(&run::line(notice))).map(drop);
         }
         // A run that is killed gives no sign, so the wait is bounded.
-        (0..40)
-            .take_while(|_| client.last_change() == seen)
-            .for_each(|_| std::thread::sleep(Duration::from_millis(25)));
+        let asked = Instant::now();
+        while client.last_change() == seen && asked.elapsed() < Duration::from_secs(1) {
+            std::thread::sleep(Duration::from_millis(25));
+        }
     }
 }
 

@@ -2,20 +2,18 @@
 
 use std::path::Path;
 
-use prd_backlog::foreign::read_text;
+use prd_backlog::read_text;
 use prd_backlog::text::{headline, some};
 use prd_backlog::{Spec, Status, limits};
-use prd_runner::{CardView, Client, Edit, Error, Intake, Lists, Request, Response, Result};
+use prd_runner::{CardView, Client, Edit, Intake, Lists, Request, Response, Result};
 use prd_tui::page::Page;
 
-use super::editor;
+use super::{editor, form};
 use crate::args::{self, Fields};
 use crate::output::{self, Output};
 
-pub const STDIN: &str = "/dev/stdin";
-
 pub fn text_or_stdin(text: String) -> Result<String> {
-    Ok(if text == "-" { read_text(STDIN.as_ref(), limits::BODY as u64)? } else { text })
+    Ok(if text == "-" { read_text(text.as_ref(), limits::BODY)? } else { text })
 }
 
 /// "card 4: Title (waiting: comes after 2)".
@@ -32,7 +30,7 @@ pub fn standing(card: &CardView) -> String {
 fn to_edit(intake: &Intake, here: &Path, title: Option<String>, fields: Fields) -> Result<Edit> {
     let Fields { body, files, tags, labels, after, priority, size, plan, lite, hold_plan, hold, fixes_tests } = fields;
     let files = files.iter().map(|file| intake.path(here, file)).collect();
-    let plan = plan.map(|file| read_text(&file, limits::PLAN as u64)).transpose()?.map(|text| intake.plan(text));
+    let plan = plan.map(|file| read_text(&file, limits::PLAN)).transpose()?.map(|text| intake.plan(text));
     let (add, body) = (Lists { files, tags, labels, after }, body.map(text_or_stdin).transpose()?);
     Ok(Edit { title, body, priority, size, lite, hold, hold_plan, fixes_tests, add, remove: Lists::default(), plan })
 }
@@ -48,7 +46,7 @@ pub fn add(client: &Client, here: &Path, args: args::Add, out: Output) -> Result
     let stem = args.fields.plan.as_ref().and_then(|file| Some(file.file_stem()?.to_str()?.to_owned()));
     let mut edit = to_edit(&intake, here, args.title, args.fields)?;
     let plan = edit.plan.take();
-    let named = || prd_sdd::plan::parse(&plan.as_ref()?.0, &[], here).title;
+    let named = || prd_sdd::plan::parse(&plan.as_ref()?.text, &[], here).title;
     edit.title = edit.title.or_else(named).or(stem);
     let lines = vec![intake.line(edit.applied_to(&Spec::default())?, plan, args.ready)];
     let response = client.request(Request::Add { lines, dry_run: false })?;
@@ -68,32 +66,9 @@ pub fn edit(client: &Client, here: &Path, args: args::Edit, out: Output) -> Resu
         return report("Edited", &client.request(Request::Edit { id, edit: Box::new(edit) })?, out);
     }
     let old = client.show(id)?.1.card.spec;
-    let response = editor::edit(&to_text(&old)?, |text| {
-        let edit = Box::new(Edit::between(&old, &from_text(text)?));
+    let response = editor::edit(&form::to_text(&old)?, |text| {
+        let edit = Box::new(Edit::between(&old, &form::from_text(text)?));
         client.request(Request::Edit { id, edit })
     })?;
     response.map_or(Ok(0), |response| report("Edited", &response, out))
-}
-
-const FENCE: &str = "+++\n";
-
-/// The card's fields as TOML between fences, and then its body.
-fn to_text(spec: &Spec) -> Result<String> {
-    let fields = toml::to_string(&Spec { body: String::new(), ..spec.clone() }).map_err(Error::new)?;
-    let unset = [("lite", spec.lite), ("hold", spec.hold), ("hold_plan", spec.hold_plan)]
-        .map(|(name, set)| if set { String::new() } else { format!("{name} = false\n") });
-    Ok(format!("{FENCE}{}{}{FENCE}\n{}\n", fields.replacen("\nbody = \"\"", "", 1), unset.concat(), spec.body))
-}
-
-fn from_text(text: &str) -> Result<Spec> {
-    let parts = text.trim_start().strip_prefix(FENCE).and_then(|rest| rest.split_once("\n+++"));
-    let (fields, body) = parts.ok_or_else(|| Error::new("the card's fields must stand between two lines of +++"))?;
-    let known =
-        ["title", "files", "tags", "labels", "after", "priority", "size", "lite", "hold", "hold_plan", "fixes_tests"];
-    if let Some(key) =
-        fields.parse::<toml::Table>().map_err(Error::new)?.keys().find(|key| !known.contains(&key.as_str()))
-    {
-        return Err(Error::new(format!("the key {key} is none of {}", known.join(", "))));
-    }
-    Ok(Spec { body: body.to_owned(), ..toml::from_str(fields).map_err(Error::new)? }.checked()?)
 }

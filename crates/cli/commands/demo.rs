@@ -3,7 +3,7 @@
 use std::process::Command;
 use std::time::Duration;
 
-use prd_runner::{Client, Error, Intake, Options, Request, Result, Run};
+use prd_runner::{Client, Error, Import, Options, Request, Result, Run};
 
 use super::run;
 use crate::output::{self, Output};
@@ -25,7 +25,7 @@ pub fn demo(keep: bool) -> Result<u8> {
         )));
     }
     let client = Client::discover(&folder.path().join("textkit"))?;
-    let lines = Intake::new(&client.repo).import(&folder.path().join("cards.jsonl"), true)?;
+    let lines = Import::new(&client.repo).read(&folder.path().join("cards.jsonl"), true)?;
     client.request(Request::Add { lines, dry_run: false })?;
 
     let out = Output { json: false };

@@ -77,7 +77,7 @@ fn backlog(client: &Client, restore: bool) -> Result<String> {
     match client.request(Request::records(Select::All)) {
         Ok(response) => Ok(count(response.cards.len(), "card")),
         Err(error)
-            if error.is_damage()
+            if error.damage
                 && (restore || output::confirm(&format!("{error}. Restore it from its automatic export?"))?) =>
         {
             Ok(format!("restored {}; the damaged store is kept beside the new one", count(client.restore()?, "card")))

@@ -2,8 +2,8 @@
 
 use std::process::Command;
 
-use prd_backlog::foreign::read_text;
 use prd_backlog::limits;
+use prd_backlog::read_text;
 use prd_runner::{Error, Result};
 
 /// None if the text is unchanged. If `save` refuses the result, the file is kept and the error says where.
@@ -18,7 +18,7 @@ pub fn edit<T>(text: &str, save: impl FnOnce(&str) -> Result<T>) -> Result<Optio
     if !Command::new("sh").args(["-c", &format!("{editor} \"$1\""), "sh"]).arg(&file).status()?.success() {
         return Err(Error::new(format!("{editor} failed, so nothing was changed")));
     }
-    let saved = read_text(&file, limits::PLAN as u64)
+    let saved = read_text(&file, limits::PLAN)
         .map_err(Error::from)
         .and_then(|new| (new != text).then(|| save(&new)).transpose());
     match saved {

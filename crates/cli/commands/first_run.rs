@@ -39,7 +39,9 @@ pub fn ask_once(client: &Client, yes: bool) -> Result<()> {
             )),
         ),
     ] {
-        value.into_iter().for_each(|value| _ = page.line([span(format!("  {name:<12}"), DIM), span(value, PLAIN)]));
+        if let Some(value) = value {
+            page.line([span(format!("  {name:<12}"), DIM), span(value, PLAIN)]);
+        }
     }
     output::comment(&page);
     if !yes && !output::confirm("Start?")? {

@@ -7,6 +7,7 @@ mod demo;
 mod doctor;
 mod editor;
 mod first_run;
+mod form;
 mod graph;
 mod hook;
 mod init;

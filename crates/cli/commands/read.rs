@@ -4,7 +4,7 @@ use std::io::{IsTerminal, Read, Seek, SeekFrom};
 use std::time::{Duration, Instant};
 
 use prd_backlog::text::some;
-use prd_backlog::{CardId, Record, Status};
+use prd_backlog::{CardId, Record, State, Status};
 use prd_runner::{CardView, Client, Report, Request, Result, Select, TaskView};
 use prd_tui::page::{self, Page};
 use serde_json::{Value, json};
@@ -72,12 +72,10 @@ pub fn log(client: &Client, id: CardId, follow: bool, out: Output) -> Result<u8>
     let (mut offset, mut asked, mut moving) = (0, None::<Instant>, true);
     loop {
         if asked.is_none_or(|asked| asked.elapsed() > Duration::from_millis(500)) {
-            let response = client.request(Request::read(Select::One(id)))?;
-            let card = &response.cards[0];
-            let rests = card.need.is_some()
-                || matches!(card.status, Status::Done | Status::Dropped)
-                || (card.status == Status::Idea && card.reason.is_empty());
-            (moving, asked) = (follow && response.run.is_some() && !rests, Some(Instant::now()));
+            let response = client.request(Request::records(Select::One(id)))?;
+            let state = &response.records[0].card.state;
+            let goes_on = state.is_under_way() || *state == State::Approved;
+            (moving, asked) = (follow && response.run.is_some() && goes_on, Some(Instant::now()));
         }
         let mut bytes = Vec::new();
         if let Ok(mut file) = std::fs::File::open(prd_sdd::log_file(&client.repo, Some(id))) {

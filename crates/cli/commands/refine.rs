@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use prd_backlog::foreign::read_text;
+use prd_backlog::read_text;
 use prd_backlog::{CardId, limits};
 use prd_runner::{Client, Error, Result};
 
@@ -22,7 +22,7 @@ pub fn refine(client: &Client, id: CardId) -> Result<u8> {
 }
 
 pub fn split(client: &Client, file: &Path, out: Output) -> Result<u8> {
-    let document = read_text(file, limits::BODY as u64)?;
+    let document = read_text(file, limits::BODY)?;
     let cancel = crate::signals::cancel()?;
     output::note(&format!("an agent is reading {}", file.display()));
     let lines = prd_runner::split(client, &document, &cancel, &|action| output::note(&format!("  {action}")))?;

@@ -45,7 +45,9 @@ pub fn with_lines(run: Run, out: Output) -> Result<Summary> {
         let event = json!({"card": notice.card.as_ref().map(|(id, _)| id), "event": notice.text, "attention": notice.attention});
         // A closed terminal must not keep the run from stopping cleanly.
         _ = out.result(&event, |_| line(notice));
-        notice.attention.then(ring);
+        if notice.attention {
+            ring();
+        }
     });
     ring();
     summary
@@ -88,7 +90,9 @@ pub fn conclude(summary: Summary, on_board: bool, out: Output) -> Result<u8> {
     _ = out.result(&value, |_| {
         let mut page =
             Page::of(&format!("Landed {} in {} ({}).", count(landed, "card"), duration(millis), dollars(spent)));
-        pause.iter().for_each(|pause| _ = page.text(0, &format!("No more were started: {pause}."), BAD));
+        if let Some(pause) = &pause {
+            page.text(0, &format!("No more were started: {pause}."), BAD);
+        }
         if !left.is_empty() {
             page.append(page::status(&Response { cards: left, ..Response::default() }));
         }

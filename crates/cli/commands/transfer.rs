@@ -4,16 +4,16 @@ use std::path::Path;
 
 use prd_backlog::Line;
 use prd_backlog::text::count;
-use prd_runner::{Client, Intake, Request, Result, Select};
+use prd_runner::{Client, Import, Request, Result, Select};
 use prd_tui::page::{self, PLAIN};
 
 use crate::output::{self, Output};
 
 pub fn import(client: &Client, path: &Path, ready: bool, dry_run: bool, out: Output) -> Result<u8> {
-    let mut intake = Intake::new(&client.repo);
-    let lines = intake.import(if path == "-" { super::capture::STDIN.as_ref() } else { path }, ready)?;
+    let mut import = Import::new(&client.repo);
+    let lines = import.read(path, ready)?;
     add_all(client, lines, dry_run, out)?;
-    intake.left_out.iter().for_each(|what| output::note(&format!("left out: {what}")));
+    import.left_out.iter().for_each(|what| output::note(&format!("left out: {what}")));
     Ok(0)
 }
 

@@ -1,6 +1,12 @@
 # The demo's scripted agent. It makes real edits, and pauses where a model would think.
 cat >/dev/null
 think() { echo "$1"; sleep "${PRD_DEMO_PAUSE:-$2}"; }
+# Waits a while for another card to begin, so that the two overlap on a slow machine too.
+meet() {
+  : >"../begun-$PRD_CARD"
+  tries=0
+  until [ -e "../begun-$1" ] || [ $((tries += 1)) -gt 300 ]; do sleep 0.1; done
+}
 command_with_test() {
   think "Write tests/$1.sh" 1
   echo "check $1 '$3' '$4'" >"tests/$1.sh"
@@ -31,8 +37,8 @@ case $PRD_ROLE:$PRD_CARD:${PRD_TASK:-} in
   implement:5:*) command_with_test csv 'words | paste -s -d , -' "a b" a,b ;;
   implement:6:*) command_with_test bullets 'words | sed "s/^/- /"' "a b" "- a|- b" ;;
   # Cards 7 and 8 both add to a file that neither declared, so the second to land needs a repair.
-  implement:7:*) command_with_test slug 'tr A-Z a-z | sed "s/[^a-z0-9][^a-z0-9]*/-/g"' "Hello World" hello-world && echo '- Add slug' >>CHANGES.md ;;
-  implement:8:*) command_with_test sorted 'words | sort' "b a" "a|b" && echo '- Add sorted' >>CHANGES.md ;;
+  implement:7:*) meet 8; command_with_test slug 'tr A-Z a-z | sed "s/[^a-z0-9][^a-z0-9]*/-/g"' "Hello World" hello-world && echo '- Add slug' >>CHANGES.md ;;
+  implement:8:*) meet 7; command_with_test sorted 'words | sort' "b a" "a|b" && echo '- Add sorted' >>CHANGES.md ;;
   fix:7:*) command_with_test slug 'words | tr A-Z a-z | paste -s -d - -' "Hello, World!" hello-world ;;
   resolve:*)
     think "Edit CHANGES.md" 3

@@ -32,7 +32,7 @@ pub(crate) struct Git<'a> {
     command: Command,
     name: String,
     input: Option<Vec<u8>>,
-    foreign: bool,
+    limited: bool,
 }
 
 impl<'a> Git<'a> {
@@ -43,7 +43,7 @@ impl<'a> Git<'a> {
         command.current_dir(dir).env("LC_ALL", "C").env("GIT_TERMINAL_PROMPT", "0").env("GIT_OPTIONAL_LOCKS", "0");
         // In a group of its own, Ctrl-C cannot cut it off halfway.
         command.process_group(0);
-        let git = Git { repo, command, name: String::new(), input: None, foreign: false };
+        let git = Git { repo, command, name: String::new(), input: None, limited: false };
         git.set("maintenance.auto=false").set("submodule.recurse=false").set("core.quotePath=false")
     }
 
@@ -55,9 +55,9 @@ impl<'a> Git<'a> {
         })
     }
 
-    /// It waits for a hook or a server, so it gets a time limit.
-    pub fn foreign(self) -> Self {
-        Git { foreign: true, ..self }
+    /// It may wait for a hook, a server or a key, so it gets a time limit.
+    pub fn limited(self) -> Self {
+        Git { limited: true, ..self }
     }
 
     /// Overrides a setting. Call it before [`Git::args`].
@@ -100,7 +100,7 @@ impl<'a> Git<'a> {
             },
         };
         self.command.stdin(stdin);
-        let output = if self.foreign { finish(&mut self.command) } else { self.command.output() };
+        let output = if self.limited { finish(&mut self.command) } else { self.command.output() };
         self.command.stdin(Stdio::null());
         output.map_err(|error| match error.kind() {
             std::io::ErrorKind::NotFound if self.command.get_current_dir().is_some_and(Path::exists) => {
@@ -121,7 +121,7 @@ impl<'a> Git<'a> {
             let message = String::from_utf8_lossy(said).trim().to_owned();
             // Another git may hold a lock for a moment, or be halfway through adding a worktree.
             tries += 1;
-            if tries > 6 || !(message.contains(".lock") || message.contains("commondir")) {
+            if tries > 6 || !(message.contains(".lock': File exists") || message.contains("commondir")) {
                 return Err(Error::Command { command: self.name, message });
             }
             std::thread::sleep(Duration::from_millis(5 << tries));
@@ -148,8 +148,10 @@ pub(crate) fn finish(command: &mut Command) -> io::Result<Output> {
     let mut child = command.process_group(0).stdout(out.try_clone()?).stderr(err.try_clone()?).spawn()?;
     let (group, (ended, has_ended)) = (Pid::from_child(&child), mpsc::channel::<()>());
     std::thread::spawn(move || {
-        (has_ended.recv_timeout(TIME_LIMIT) == Err(RecvTimeoutError::Timeout))
-            .then(|| kill_process_group(group, Signal::TERM))
+        if has_ended.recv_timeout(TIME_LIMIT) == Err(RecvTimeoutError::Timeout) {
+            // A prompt on the terminal stops the whole group, and TERM waits until it goes on.
+            _ = [Signal::TERM, Signal::CONT].map(|signal| kill_process_group(group, signal));
+        }
     });
     let status = child.wait()?;
     drop(ended);

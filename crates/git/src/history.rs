@@ -3,15 +3,15 @@
 //! Two files are cached: the small result that commands read, and the state from which learning goes on.
 
 use std::collections::{HashMap, HashSet};
-use std::fs;
 use std::time::Instant;
 
 use git2::{Oid, Repository};
 use prd_analyzer::{FileHistory, History};
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde::{Deserialize, Serialize};
 
+use crate::cache::{load, store};
 use crate::objects::{compare, id};
-use crate::{Changed, Repo, Result};
+use crate::{Changed, Repo, Result, in_parallel};
 
 /// How far back to look.
 const DEPTH: usize = 1000;
@@ -21,6 +21,8 @@ const NEARBY: u32 = 40;
 const SWEEP: usize = 40;
 /// A file with this many pairs is compared only in the latest commits. The busiest files are often the largest.
 const PLENTY: u32 = 300;
+/// This many commits are read at a time, on all cores.
+const BATCH: usize = 32;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Learned {
@@ -37,6 +39,8 @@ struct State {
 }
 
 type Lines = (u32, u32);
+/// The lines that each hunk replaces, and those that it puts there.
+type Hunks = Vec<(Lines, Lines)>;
 
 #[derive(Default, Serialize, Deserialize)]
 struct Track {
@@ -49,17 +53,6 @@ struct Track {
     with: HashMap<String, u32>,
 }
 
-fn load<T: DeserializeOwned + Default>(repo: &Repo, name: &str) -> T {
-    serde_json::from_slice(&fs::read(repo.state_dir().join("cache").join(name)).unwrap_or_default()).unwrap_or_default()
-}
-
-fn store(repo: &Repo, name: &str, value: &impl Serialize) -> Result<()> {
-    let folder = repo.state_folder("cache")?;
-    let file = tempfile::NamedTempFile::new_in(&folder)?;
-    fs::write(&file, serde_json::to_vec(value).map_err(std::io::Error::from)?)?;
-    Ok(file.persist(folder.join(name)).map(drop).map_err(|error| error.error)?)
-}
-
 /// What has been learned so far.
 pub fn learned(repo: &Repo) -> Learned {
     load(repo, "history.json")
@@ -70,16 +63,18 @@ pub fn learn(repo: &Repo, tip: &str, deadline: Option<Instant>) -> Result<Learne
     let (library, mut state) = (repo.library()?, load::<State>(repo, "history-state.json"));
     let seen: HashSet<&String> = state.seen.iter().collect();
     let line = std::iter::successors(library.find_commit(id(&library, tip)?).ok(), |commit| commit.parent(0).ok());
-    let mut new: Vec<_> = line.take_while(|commit| !seen.contains(&commit.id().to_string())).take(DEPTH).collect();
-    while let Some(commit) = new.pop_if(|_| deadline.is_none_or(|deadline| Instant::now() < deadline)) {
-        let mut changes = Vec::new();
-        // A root has no parent, and a partial clone may lack trees.
-        if let Ok(parent) = commit.parent(0)
-            && compare(&library, [Some(parent.tree_id()), Some(commit.tree_id())], "", &mut changes).is_ok()
-        {
-            state.add(&library, &changes, new.len() > 2 * NEARBY as usize);
-        }
-        state.seen.push(commit.id().to_string());
+    let line = line.map(|commit| commit.id()).take_while(|commit| !seen.contains(&commit.to_string()));
+    let mut new: Vec<Oid> = line.take(DEPTH).collect();
+    while !new.is_empty() && deadline.is_none_or(|deadline| Instant::now() < deadline) {
+        let batch: Vec<Oid> = new.drain(new.len().saturating_sub(BATCH)..).rev().collect();
+        let old = new.len() > 2 * NEARBY as usize;
+        let read = |share: &[Oid]| {
+            let library = repo.library()?;
+            Ok(share.iter().map(|commit| state.read(&library, *commit, old)).collect::<Vec<_>>())
+        };
+        let shares: Vec<_> = in_parallel(&batch, read).into_iter().collect::<Result<_>>()?;
+        shares.into_iter().flatten().for_each(|changes| state.add(&changes));
+        state.seen.extend(batch.iter().map(Oid::to_string));
     }
     state.seen.drain(..state.seen.len().saturating_sub(DEPTH));
     for track in state.files.values_mut() {
@@ -91,31 +86,43 @@ pub fn learn(repo: &Repo, tip: &str, deadline: Option<Instant>) -> Result<Learne
 }
 
 impl State {
-    fn add(&mut self, library: &Repository, changes: &[Changed], old: bool) {
+    /// The files that a commit changed, each with its hunks if they are worth comparing.
+    fn read(&self, library: &Repository, commit: Oid, old: bool) -> Vec<(String, Option<Hunks>)> {
+        let mut changes = Vec::new();
+        // A root has no parent, and a partial clone may lack trees.
+        let trees = library.find_commit(commit).and_then(|commit| Ok([commit.parent(0)?.tree_id(), commit.tree_id()]));
+        if !trees.is_ok_and(|trees| compare(library, trees.map(Some), "", &mut changes).is_ok()) {
+            return Vec::new();
+        }
+        let sweep = changes.len() > SWEEP;
+        let with_hunks = |Changed { path, before, after }| {
+            let known = old && self.files.get(&path).is_some_and(|track| track.pairs > PLENTY);
+            let blobs = before.zip(after).filter(|_| !sweep && !known);
+            (path, blobs.and_then(|(before, after)| hunks(library, before, after)))
+        };
+        changes.into_iter().map(with_hunks).collect()
+    }
+
+    fn add(&mut self, changes: &[(String, Option<Hunks>)]) {
         self.commits += 1;
-        for change in changes {
-            let known = old && self.files.get(&change.path).is_some_and(|track| track.pairs > PLENTY);
-            let hunks = match (change.before, change.after) {
-                (Some(before), Some(after)) if changes.len() <= SWEEP && !known => hunks(library, before, after),
-                _ => None,
-            };
+        for (path, hunks) in changes {
             let Some(hunks) = hunks else {
-                self.files.get_mut(&change.path).into_iter().for_each(|track| track.recent.clear());
+                self.files.entry(path.clone()).and_modify(|track| track.recent.clear());
                 continue;
             };
-            let track = self.files.entry(change.path.clone()).or_default();
+            let track = self.files.entry(path.clone()).or_default();
             track.recent.retain(|(number, _)| number + NEARBY >= self.commits);
             for (_, earlier) in &mut track.recent {
                 track.pairs += 1;
                 track.collided +=
                     u32::from(hunks.iter().any(|(old, _)| earlier.iter().any(|lines| touch(*lines, *old))));
-                earlier.iter_mut().for_each(|lines| *lines = (shift(lines.0, &hunks), shift(lines.1, &hunks)));
+                earlier.iter_mut().for_each(|lines| *lines = (shift(lines.0, hunks), shift(lines.1, hunks)));
             }
             track.recent.push((self.commits, hunks.iter().map(|(_, new)| *new).collect()));
             if changes.len() <= SWEEP / 4 {
                 track.changes += 1;
-                let others = changes.iter().filter(|other| other.path != change.path);
-                others.for_each(|other| *track.with.entry(other.path.clone()).or_default() += 1);
+                let others = changes.iter().filter(|(other, _)| other != path);
+                others.for_each(|(other, _)| *track.with.entry(other.clone()).or_default() += 1);
             }
         }
     }
@@ -144,8 +151,8 @@ fn shift(line: u32, hunks: &[(Lines, Lines)]) -> u32 {
     }
 }
 
-/// The lines that each hunk replaces, and those that it puts there. A binary file is one hunk.
-fn hunks(library: &Repository, before: Oid, after: Oid) -> Option<Vec<(Lines, Lines)>> {
+/// A binary file is one hunk.
+fn hunks(library: &Repository, before: Oid, after: Oid) -> Option<Hunks> {
     let (before, after) = (library.find_blob(before).ok()?, library.find_blob(after).ok()?);
     if before.is_binary() || after.size() > 4 << 20 {
         return Some(vec![((0, u32::MAX), (0, u32::MAX))]);

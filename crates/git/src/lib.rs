@@ -3,7 +3,9 @@
 //! git2 reads refs and objects. The git command does whatever touches an index or a working tree, and gives every
 //! merge verdict, because libgit2 ignores filters, hooks, sparse checkouts and some of git's merge rules.
 
+mod cache;
 mod command;
+mod edits;
 mod history;
 mod hunks;
 mod include;
@@ -14,6 +16,7 @@ mod remote;
 mod repo;
 mod report;
 mod settings;
+mod setup;
 mod snapshot;
 mod status;
 mod target;

@@ -32,7 +32,8 @@ impl Repo {
     /// A commit that no branch points at yet, signed if the user's commits are.
     pub fn commit_tree(&self, tree: &str, parents: &[&str], message: &str) -> Result<String> {
         let git = self.git().args(["commit-tree", tree]).args(parents.iter().flat_map(|parent| ["-p", parent]));
-        git.args(self.signs_commits().then_some("-S")).input(format!("{}\n", message.replace('\0', ""))).text()
+        let git = if self.signs_commits() { git.limited().args(["-S"]) } else { git };
+        git.input(format!("{}\n", message.replace('\0', ""))).text()
     }
 
     /// A commit of `prd`'s own, whose id depends only on its tree and parent.

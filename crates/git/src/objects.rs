@@ -20,6 +20,10 @@ impl Changed {
         self.before.is_none()
     }
 
+    pub fn is_ignore_file(&self) -> bool {
+        Path::new(&self.path).ends_with(".gitignore")
+    }
+
     pub fn is_deleted(&self) -> bool {
         self.after.is_none()
     }

@@ -114,7 +114,8 @@ impl Repo {
                 _ => {}
             }
             worktree.clear_locks();
-            if !worktree.scrub()? {
+            // One that cannot be cleaned, as when a container left files of root, is left to `prd clean`.
+            if !worktree.scrub().unwrap_or(false) {
                 continue;
             }
             worktree.claim(owner)?;

@@ -25,7 +25,7 @@ impl Repo {
     pub fn push(&self, remote: &str, commit: &str, branch: &str) -> Result<()> {
         let spec = format!("{commit}:refs/heads/{branch}");
         Git::with_hooks(self, &self.checkout)
-            .foreign()
+            .limited()
             .args(["push", "--quiet", "--no-follow-tags", "--", remote, &spec])
             .run()
     }
@@ -33,7 +33,7 @@ impl Repo {
     /// Fetches a branch, and returns its tip at the remote.
     pub fn fetch(&self, remote: &str, branch: &str) -> Result<String> {
         let (name, flags) = ("refs/prd/fetched", ["fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--"]);
-        self.git().foreign().args(flags).args([remote, &format!("+refs/heads/{branch}:{name}")]).run()?;
+        self.git().limited().args(flags).args([remote, &format!("+refs/heads/{branch}:{name}")]).run()?;
         self.git().args(["rev-parse", name]).text()
     }
 }

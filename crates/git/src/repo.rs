@@ -13,6 +13,8 @@ use crate::settings::Settings;
 use crate::{Error, Result, unusable};
 
 const OLDEST_GIT: [u32; 2] = [2, 39];
+/// Where the branches of cards live. A branch named like the first leaves no room for any under it.
+const BRANCH_FOLDERS: [&str; 2] = ["prd", "prd-cards"];
 
 #[derive(Clone, Debug)]
 pub struct Repo {
@@ -123,8 +125,7 @@ impl Repo {
     pub fn free_branch(&self, number: u32, title: &str) -> String {
         let words = title.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
         let slug: String = words.flat_map(|word| ['-'].into_iter().chain(word.chars())).take(40).collect();
-        // A branch named `prd` leaves no room for any under `prd/`.
-        let folder = if self.tip("prd").is_ok() { "prd-cards" } else { "prd" };
+        let folder = BRANCH_FOLDERS[usize::from(self.tip(BRANCH_FOLDERS[0]).is_ok())];
         let name = format!("{folder}/{number}{}", slug.trim_end_matches('-').to_lowercase());
         let numbered = (2..).map(|copy| format!("{name}-{copy}"));
         [name.clone()].into_iter().chain(numbered).find(|name| self.tip(name).is_err()).expect("the names are endless")
@@ -132,7 +133,7 @@ impl Repo {
 
     /// Whether a branch's name is of the kind that [`Repo::free_branch`] gives.
     pub fn is_card_branch(name: &str) -> bool {
-        name.starts_with("prd/") || name.starts_with("prd-cards/")
+        name.split_once('/').is_some_and(|(folder, _)| BRANCH_FOLDERS.contains(&folder))
     }
 
     /// Points a ref at a commit. It must not be a branch that anyone has checked out.
@@ -187,7 +188,9 @@ impl Repo {
             }
             std::thread::sleep(Duration::from_millis(10));
         }
-        let refs = fs::read_dir(self.common.join("refs/heads/prd")).into_iter().flatten().flatten();
+        let folders =
+            BRANCH_FOLDERS.iter().flat_map(|folder| fs::read_dir(self.common.join("refs/heads").join(folder)));
+        let refs = folders.flatten().flatten();
         let mut locks = refs.map(|entry| entry.path()).filter(|path| path.extension().is_some_and(|e| e == "lock"));
         locks.try_for_each(fs::remove_file)?;
         file.unlock().map_err(Error::from)

@@ -1,7 +1,6 @@
 //! The conflict report: git's verdict on each pair of changes, and the clashes of symbols in those that merge.
 
 use std::collections::{BTreeMap, HashSet};
-use std::fs;
 use std::path::Path;
 use std::sync::OnceLock;
 
@@ -11,10 +10,11 @@ use prd_symbols::{ClashKind, FileChange, Side};
 
 use crate::hunks::Conflicted;
 use crate::objects::{changes, id, text, text_at};
-use crate::{Changed, Merge, Repo, Result};
+use crate::{Changed, Merge, Repo, Result, cache};
 
 /// Each side of a hunk is cut to this many lines, and a file to this many hunks.
 const SHOWN: usize = 40;
+const CACHE: &str = "conflicts.json";
 
 /// A card's work as one commit, and the tip of its target.
 #[derive(Clone, Debug)]
@@ -95,9 +95,8 @@ pub fn conflicts(repo: &Repo, subjects: &[Subject], only: Option<CardId>, symbol
     }
 
     // The verdicts of the last full report are used again.
-    let cache = repo.state_folder("cache")?.join("conflicts.json");
-    let cached = if subjects.len() > 1 { fs::read(&cache).unwrap_or_default() } else { Vec::new() };
-    let mut known: BTreeMap<String, Vec<Conflict>> = serde_json::from_slice(&cached).unwrap_or_default();
+    let mut known: BTreeMap<String, Vec<Conflict>> =
+        if subjects.len() > 1 { cache::load(repo, CACHE) } else { BTreeMap::new() };
     let unknown: Vec<&Pair> = pairs.iter().filter(|pair| !known.contains_key(&pair.key)).collect();
     for judged in in_parallel(&unknown, |share| judge(repo, share, symbols)) {
         known.extend(judged?);
@@ -105,7 +104,7 @@ pub fn conflicts(repo: &Repo, subjects: &[Subject], only: Option<CardId>, symbol
     let current: Vec<_> = pairs.iter().filter_map(|pair| known.remove_entry(&pair.key)).collect();
     if only.is_none() && !unknown.is_empty() {
         let map: BTreeMap<_, _> = current.iter().map(|(key, found)| (key, found)).collect();
-        fs::write(cache, serde_json::to_vec(&map).map_err(std::io::Error::from)?)?;
+        cache::store(repo, CACHE, &map)?;
     }
     Ok(current.into_iter().flat_map(|(_, found)| found).collect())
 }

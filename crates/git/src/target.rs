@@ -49,7 +49,7 @@ impl Repo {
                 .args(["fetch", "--quiet", "--no-write-fetch-head", "--no-recurse-submodules", "--no-tags", "."])
                 .args([format!("{to}:refs/heads/{branch}")]),
         };
-        let result = git.foreign().env("GIT_REFLOG_ACTION", "prd land").run();
+        let result = git.limited().env("GIT_REFLOG_ACTION", "prd land").run();
         Ok(match (self.tip(branch)?, result) {
             (tip, _) if self.contains(&tip, to) => Advance::Moved,
             (tip, _) if tip != from => Advance::BaseMoved,

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use crate::command::Git;
 use crate::pool::Marker;
-use crate::{Repo, Result};
+use crate::{Changed, Repo, Result};
 
 pub struct Worktree {
     pub(crate) repo: Repo,
@@ -33,6 +33,7 @@ impl Worktree {
     /// Signs the latest commit.
     pub fn sign(&self) -> Result<()> {
         self.git()
+            .limited()
             .args(["commit", "--quiet", "--amend", "--allow-empty", "--no-edit", "--cleanup=verbatim", "-S"])
             .run()
     }
@@ -86,7 +87,13 @@ impl Worktree {
     /// Checks out `commit`, on `branch` if one is given, which then points there. Edits to tracked files are lost.
     pub fn switch(&self, branch: Option<&str>, commit: &str) -> Result<()> {
         let on = branch.map_or(vec!["--detach"], |branch| vec!["--no-track", "-B", branch]);
+        let changes = self.head().and_then(|head| self.repo.changes(&head, commit));
+        let same_rules = self.is_blank() || changes.is_ok_and(|changes| !changes.iter().any(Changed::is_ignore_file));
         self.git().args(["checkout", "--quiet", "--force"]).args(on).args([commit, "--"]).run()?;
+        // Build output that is no longer ignored would pass for work, and be committed.
+        if !same_rules {
+            self.discard()?;
+        }
         self.update_submodules()
     }
 
@@ -119,7 +126,7 @@ impl Worktree {
                 git = git.set(&url).set("protocol.file.allow=always");
             }
         }
-        git.args(["submodule", "--quiet", "update", "--recursive", "--checkout"]).run()
+        git.limited().args(["submodule", "--quiet", "update", "--recursive", "--checkout"]).run()
     }
 }
 

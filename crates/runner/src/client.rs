@@ -9,10 +9,8 @@ use prd_git::Repo;
 use prd_sdd::Config;
 
 use crate::handler::{Handler, StoreLock};
-use crate::socket::{self, Sent};
+use crate::socket::{self, PATIENCE, Sent};
 use crate::{CardView, Error, Request, Response, Result, Select};
-
-const PATIENCE: Duration = Duration::from_secs(60);
 
 #[derive(Clone)]
 pub struct Client {

@@ -1,6 +1,6 @@
 //! An edit to a card, as it travels in a request.
 
-use prd_backlog::{CardId, Footprint, Size, Spec};
+use prd_backlog::{CardId, Footprint, Size, Spec, normalize_tag};
 use serde::{Deserialize, Serialize};
 
 /// A change to a card. Whatever it does not name stays as it is, so two edits at once do not undo each other.
@@ -16,7 +16,14 @@ pub struct Edit {
     pub fixes_tests: Option<bool>,
     pub add: Lists,
     pub remove: Lists,
-    pub plan: Option<(String, Footprint)>,
+    pub plan: Option<Plan>,
+}
+
+/// A plan that a person brings, with the files that it names.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Plan {
+    pub text: String,
+    pub footprint: Footprint,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -57,6 +64,15 @@ impl Edit {
         }
     }
 
+    /// Without the removals that have been made already.
+    pub(crate) fn still_to_do(mut self, now: &Spec) -> Edit {
+        self.remove.files.retain(|file| now.files.contains(file));
+        self.remove.tags.retain(|tag| now.tags.contains(tag));
+        self.remove.labels.retain(|label| now.labels.contains(label));
+        self.remove.after.retain(|id| now.after.contains(id));
+        self
+    }
+
     pub fn applied_to(&self, old: &Spec) -> crate::Result<Spec> {
         fn edit<T: PartialEq + Clone + std::fmt::Display>(
             what: &str,
@@ -69,11 +85,12 @@ impl Edit {
             }
             Ok(old.iter().filter(|entry| !remove.contains(entry)).chain(add).cloned().collect())
         }
+        let tags: Vec<String> = self.remove.tags.iter().map(|tag| normalize_tag(tag)).collect::<Result<_, _>>()?;
         Ok(Spec {
             title: self.title.clone().unwrap_or_else(|| old.title.clone()),
             body: self.body.clone().unwrap_or_else(|| old.body.clone()),
             files: edit("file", &old.files, &self.remove.files, &self.add.files)?,
-            tags: edit("tag", &old.tags, &self.remove.tags, &self.add.tags)?,
+            tags: edit("tag", &old.tags, &tags, &self.add.tags)?,
             labels: edit("label", &old.labels, &self.remove.labels, &self.add.labels)?,
             after: edit("prerequisite", &old.after, &self.remove.after, &self.add.after)?,
             priority: self.priority.unwrap_or(old.priority),

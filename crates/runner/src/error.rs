@@ -2,8 +2,6 @@
 
 use serde::{Deserialize, Serialize};
 
-const RESTORE: &str = "to restore it from its automatic export, run prd doctor --restore";
-
 pub type Result<T> = std::result::Result<T, Error>;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
@@ -14,11 +12,14 @@ pub struct Error {
     /// The store cannot be written, so a run cannot go on.
     #[serde(skip)]
     pub(crate) fatal: bool,
+    /// The store is damaged, and can be restored.
+    #[serde(default)]
+    pub damage: bool,
 }
 
 impl Error {
     pub fn new(message: impl std::fmt::Display) -> Self {
-        Error { message: message.to_string(), hint: None, fatal: false }
+        Error { message: message.to_string(), hint: None, fatal: false, damage: false }
     }
 
     pub fn hint(self, hint: impl Into<String>) -> Self {
@@ -28,10 +29,6 @@ impl Error {
     /// Both parts as one text.
     pub fn in_full(&self) -> String {
         self.hint.as_ref().map_or(self.message.clone(), |hint| format!("{self}; {hint}"))
-    }
-
-    pub fn is_damage(&self) -> bool {
-        self.hint.as_deref() == Some(RESTORE)
     }
 
     /// Says where in the input the fault lies, if that is known.
@@ -47,7 +44,8 @@ impl From<prd_backlog::Error> for Error {
         match error {
             NoCard(_) => plain.hint("prd list shows every card"),
             Format(_) => plain.hint("a newer prd wrote it; upgrade this one"),
-            Damaged(_) => plain.hint(RESTORE),
+            Damaged(_) => Error { damage: true, ..plain }
+                .hint("to restore it from its automatic export, run prd doctor --restore"),
             DiskFull => plain.hint("free some space, and try again"),
             Invalid(_) | Transition { .. } | Io(_) => plain,
         }

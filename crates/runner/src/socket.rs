@@ -5,6 +5,7 @@ use std::io::{Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::PathBuf;
+use std::time::Duration;
 
 use prd_git::Repo;
 use serde::{Deserialize, Serialize};
@@ -12,6 +13,8 @@ use serde::{Deserialize, Serialize};
 use crate::{Error, Request, Response, Result};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
+/// How long a client waits for a run.
+pub(crate) const PATIENCE: Duration = Duration::from_secs(60);
 /// In bytes. It leaves room for the largest import.
 const REQUEST_LIMIT: usize = 2 * prd_backlog::limits::IMPORT;
 
@@ -49,6 +52,9 @@ pub(crate) fn send(repo: &Repo, id: &str, request: &Request) -> Result<Sent> {
     if bytes.len() > REQUEST_LIMIT {
         return Err(Error::new(format!("the request has {} bytes, and the limit is {REQUEST_LIMIT}", bytes.len())));
     }
+    // A run that is suspended takes the connection, and never replies.
+    stream.set_read_timeout(Some(PATIENCE))?;
+    stream.set_write_timeout(Some(PATIENCE))?;
     let exchanged = stream.write_all(&bytes).and_then(|()| stream.shutdown(std::net::Shutdown::Write));
     bytes.clear();
     if exchanged.and_then(|()| stream.read_to_end(&mut bytes)).is_err() {

@@ -54,15 +54,21 @@ impl<'a> Claims<'a> {
         Claims { analysis, history, files: Index::default(), changes: Index::default(), needs: Index::default() }
     }
 
-    pub fn hold(&mut self, holder: usize) {
+    pub fn claim(&mut self, holder: usize) {
         let node = &self.analysis.nodes[holder];
         node.files.iter().for_each(|file| self.files.insert(file, holder));
         node.changes.iter().for_each(|area| self.changes.insert(area, holder));
         node.needs.iter().for_each(|area| self.needs.insert(area, holder));
     }
 
-    pub fn holds_file(&self, path: &str) -> bool {
-        self.files.overlapping(&Pattern::literal(path)).next().is_some()
+    /// Whether a file that the card is only guessed to change is held.
+    pub fn may_meet(&self, card: usize) -> bool {
+        let node = &self.analysis.nodes[card];
+        let known = node.files.iter().filter_map(|file| self.history.files.get(file.as_str()));
+        let companions = known.flat_map(|file| &file.companions);
+        let unnamed = companions.filter(|path| node.files.iter().all(|file| !file.covers(path)));
+        let mut guessed = node.card.footprint.guessed.iter().chain(unnamed);
+        guessed.any(|path| self.files.overlapping(&Pattern::literal(path)).next().is_some())
     }
 
     /// The holders that `card` meets, each with the kind of thing that they meet on.

@@ -9,4 +9,4 @@ mod schedule;
 pub use claims::{Blocker, Why};
 pub use forecast::{Pace, forecast, simulate};
 pub use landing_order::landing_order;
-pub use schedule::{Decision, Phase, Schedule, Scheduler};
+pub use schedule::{Decision, Phase, Schedule, Scheduler, Start};

@@ -13,7 +13,7 @@ const CONFLICT_WEIGHT: f64 = 0.75;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Rank {
-    /// The card's own priority, or that of the most urgent card that waits for it.
+    /// The card's own priority, or that of the most urgent card that waits for it. Mending the target outranks all.
     pub priority: u8,
     pub generation: u32,
     /// Minutes of work that cannot end until this card has been built, its own included.
@@ -24,7 +24,7 @@ pub(crate) struct Rank {
 pub(crate) fn rivals(scheduler: &Scheduler, phases: &[Phase]) -> Vec<Vec<usize>> {
     let mut claims = Claims::new(scheduler.analysis, scheduler.history);
     let live = |card: &usize| phases[*card].is_live();
-    (0..phases.len()).filter(live).for_each(|card| claims.hold(card));
+    (0..phases.len()).filter(live).for_each(|card| claims.claim(card));
     let rivals = |card| {
         let meetings = claims.meet(card).into_iter().filter(|(_, meeting)| meeting.chance > LOW_RISK);
         let mut rivals: Vec<usize> = meetings.map(|((rival, _), _)| rival).collect();
@@ -38,7 +38,7 @@ pub(crate) fn rivals(scheduler: &Scheduler, phases: &[Phase]) -> Vec<Vec<usize>>
 pub(crate) fn ranks(scheduler: &Scheduler, phases: &[Phase], left: &[f64]) -> Vec<Rank> {
     let analysis = scheduler.analysis;
     let rank = |card: &prd_backlog::Card| Rank {
-        priority: card.spec.priority,
+        priority: if card.spec.fixes_tests { 0 } else { card.spec.priority + 1 },
         generation: card.approved_after / GENERATION,
         path: 0.0,
     };

@@ -24,7 +24,7 @@ pub enum Phase {
     /// Holds its files and tags, and is expected to land before another job comes free.
     Landing,
     /// Holds its files and tags until a person acts.
-    Held,
+    NeedsPerson,
     Landed,
 }
 
@@ -35,7 +35,7 @@ impl Phase {
             State::Planning { approved: true } => Phase::Planning,
             State::Idea | State::Planning { .. } | State::Blocked { .. } | State::Dropped => Phase::Aside,
             State::Done { .. } => Phase::Landed,
-            state if state.needs_person() => Phase::Held,
+            state if state.needs_person() => Phase::NeedsPerson,
             _ if Phase::lands_by(card).is_some_and(|by| now < by) => Phase::Landing,
             _ => Phase::Building(now.saturating_sub(card.started.unwrap_or(now)) as f64 / 60_000.0),
         }
@@ -63,26 +63,43 @@ pub struct Decision {
     pub critical: bool,
 }
 
+/// What a free job is given to.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Start {
+    Now(usize),
+    /// The job is kept for a card that waits only for a landing. Given away, it would make each link of a chain of
+    /// cards wait for the next free job.
+    AfterLanding,
+}
+
+impl Start {
+    pub fn card(self) -> Option<usize> {
+        match self {
+            Start::Now(card) => Some(card),
+            Start::AfterLanding => None,
+        }
+    }
+}
+
 /// Cards are given by their position in the [`Analysis`].
 pub struct Schedule {
     pub decisions: Vec<Option<Decision>>,
-    /// The ready cards, in the order in which they get jobs. `None` keeps a job for a card that waits only for a
-    /// landing: given away, it would make each link of a chain of cards wait for the next free job.
-    pub starts: Vec<Option<usize>>,
+    /// In the order in which they get jobs.
+    pub starts: Vec<Start>,
     /// The cards that only a conflict holds up, in their turns. They can be planned meanwhile.
     pub conflicting: Vec<usize>,
 }
 
 impl Schedule {
     pub fn ready(&self) -> impl Iterator<Item = usize> {
-        self.starts.iter().flatten().copied()
+        self.starts.iter().copied().filter_map(Start::card)
     }
 }
 
 pub struct Scheduler<'a> {
     pub(crate) analysis: &'a Analysis<'a>,
     pub(crate) history: &'a History,
-    pub(crate) pace: Pace,
+    pub pace: Pace,
     pub(crate) rivals: Vec<Vec<usize>>,
     pub(crate) dependants_first: Vec<usize>,
 }
@@ -116,7 +133,7 @@ impl<'a> Scheduler<'a> {
         let lands = |card: usize| phases[card] == Phase::Landing;
         for (card, phase) in phases.iter().enumerate() {
             match phase {
-                Phase::Building(_) | Phase::Landing | Phase::Held => claims.hold(card),
+                Phase::Building(_) | Phase::Landing | Phase::NeedsPerson => claims.claim(card),
                 Phase::Approved => {
                     let blockers = self.unmet(card, phases);
                     if blockers.iter().all(|blocker| self.analysis.position(blocker.id).is_some_and(lands)) {
@@ -130,35 +147,29 @@ impl<'a> Scheduler<'a> {
         }
         order::sort(self, &ranks, &mut turns);
         // A guess never holds a card up, but off the critical path it lets the others of its standing go first.
-        let may_meet = |card: usize| {
-            let node = &self.analysis.nodes[card];
-            let companions = node
-                .files
-                .iter()
-                .filter_map(|file| self.history.files.get(file.as_str()))
-                .flat_map(|file| &file.companions);
-            let unnamed = companions.filter(|path| node.files.iter().all(|file| !file.covers(path)));
-            node.card.footprint.predicted.iter().chain(unnamed).any(|path| claims.holds_file(path))
-        };
-        turns.sort_by_cached_key(|&card| (standing(ranks[card]), ranks[card].path < horizon && may_meet(card)));
+        turns.sort_by_cached_key(|&card| (standing(ranks[card]), ranks[card].path < horizon && claims.may_meet(card)));
 
+        // A card that waits for a person may be waiting for this very mend of the target.
+        let mends_for = |card: usize, holder: usize| {
+            self.analysis.nodes[card].card.spec.fixes_tests && phases[holder] == Phase::NeedsPerson
+        };
         let mut reserving: Vec<usize> = Vec::new();
         for card in turns {
             // A card that waits only for running ones keeps its files from cards of a lower standing, or they
             // could take turns in holding it up for ever.
             if reserving.first().is_some_and(|&first| standing(ranks[first]) < standing(ranks[card])) {
-                reserving.drain(..).for_each(|waiting| claims.hold(waiting));
+                reserving.drain(..).for_each(|waiting| claims.claim(waiting));
             }
             let critical = ranks[card].path >= horizon;
             let limit = if critical { CRITICAL_RISK } else { LOW_RISK };
             // No risk is worth taking with a card that is about to land, since a moment later there is none.
-            let meetings = claims.meet(card).into_iter();
+            let meetings = claims.meet(card).into_iter().filter(|((holder, _), _)| !mends_for(card, *holder));
             let (over, under): (Vec<_>, Vec<_>) =
                 meetings.partition(|((holder, _), m)| m.chance > limit || lands(*holder));
             let (waiting, ready) = (schedule.decisions[card].is_some(), over.is_empty());
             if over.iter().all(|((holder, _), _)| lands(*holder)) {
-                claims.hold(card);
-                schedule.starts.push((ready && !waiting).then_some(card));
+                claims.claim(card);
+                schedule.starts.push(if ready && !waiting { Start::Now(card) } else { Start::AfterLanding });
             } else if over.iter().all(|((holder, _), _)| matches!(phases[*holder], Phase::Building(_) | Phase::Landing))
             {
                 reserving.push(card);

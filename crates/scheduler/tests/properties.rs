@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use fastrand::Rng;
 use prd_analyzer::{Analysis, FileHistory, History, Node, PathTags, Pattern};
 use prd_backlog::{Card, CardId, Size, Spec, State, Status};
-use prd_scheduler::{Pace, Phase, Scheduler, Why, forecast};
+use prd_scheduler::{Pace, Phase, Scheduler, Start, Why, forecast};
 
 const FILES: [&str; 10] =
     ["a.rs", "b.rs", "src/a.rs", "src/b.rs", "src/", "src/*.rs", "docs/x.md", "**/*.md", "db/1.sql", "db/2.sql"];
@@ -140,7 +140,7 @@ fn a_job_is_kept_for_a_card_that_waits_only_for_a_quick_landing() {
     (cards[0].state, cards[0].worked) = (State::Landing(prd_backlog::Landing::Queued), 1000);
     (cards[1].spec.after, cards[1].spec.size) = (vec![CardId(1)], Size::L);
     let (analysis, history) = (Analysis::new(cards.iter(), &PathTags::default()), History::default());
-    for (now, starts) in [(50, vec![None, Some(2)]), (150, vec![Some(2)])] {
+    for (now, starts) in [(50, vec![Start::AfterLanding, Start::Now(2)]), (150, vec![Start::Now(2)])] {
         let phases: Vec<_> = cards.iter().map(|card| Phase::of(card, now)).collect();
         assert_eq!(Scheduler::new(&analysis, &history, Pace::default(), &phases).schedule(&phases, 1).starts, starts);
     }

@@ -11,8 +11,10 @@ use prd_backlog::Role;
 use serde::Deserialize;
 use toml::de::{DeTable, DeValue};
 
+use crate::detect;
+
 pub const FILE: &str = "prd.toml";
-const LIMIT: u64 = 1 << 20;
+pub(crate) const LIMIT: usize = 1 << 20;
 
 #[derive(Debug, thiserror::Error)]
 #[error("{FILE}: {0}")]
@@ -35,6 +37,7 @@ pub struct Config {
     pub overlap: Overlap,
     pub engine: Engine,
     pub hold_plan: bool,
+    #[serde(deserialize_with = "words")]
     pub launcher: Vec<String>,
     pub notify: Option<String>,
     pub agent: AgentConfig,
@@ -75,6 +78,7 @@ pub enum Engine {
 #[serde(default, deny_unknown_fields)]
 pub struct AgentConfig {
     kind: Option<Kind>,
+    #[serde(deserialize_with = "words")]
     pub command: Vec<String>,
     model: Option<String>,
     /// For the late fix rounds and the final review.
@@ -155,6 +159,11 @@ pub enum OnFailure {
     Warn,
 }
 
+fn words<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Vec<String>, D::Error> {
+    let expected = r#"expected a list of the program and its arguments, such as ["my-program", "--flag"]"#;
+    Vec::deserialize(from).map_err(|_| serde::de::Error::custom(expected))
+}
+
 fn patterns<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Vec<Pattern>, D::Error> {
     Vec::<String>::deserialize(from)?
         .iter()
@@ -191,13 +200,15 @@ fn fold_case(table: &mut DeTable) {
 impl Config {
     pub fn load(checkout: &Path) -> Result<Config, Error> {
         let file = checkout.join(FILE);
-        let text = file.exists().then(|| prd_backlog::foreign::read_text(&file, LIMIT)).transpose();
+        let text = file.exists().then(|| prd_backlog::read_text(&file, LIMIT)).transpose();
         let mut config = Config::parse(&text.map_err(|error| Error(error.to_string()))?.unwrap_or_default())?;
         // An empty command says that there is none.
         config.test =
-            config.test.or_else(|| detect_test(checkout).map(str::to_owned)).filter(|test| !test.trim().is_empty());
-        config.setup =
-            config.setup.or_else(|| detect_setup(checkout).map(str::to_owned)).filter(|setup| !setup.trim().is_empty());
+            config.test.or_else(|| detect::test(checkout).map(str::to_owned)).filter(|test| !test.trim().is_empty());
+        config.setup = config
+            .setup
+            .or_else(|| detect::setup(checkout).map(str::to_owned))
+            .filter(|setup| !setup.trim().is_empty());
         Ok(config)
     }
 
@@ -257,36 +268,4 @@ impl Config {
         let inherited = models.get(&Role::Implement).filter(|_| role == Role::Fix);
         strong_model.as_ref().filter(|_| strong).or(models.get(&role)).or(inherited).or(model.as_ref()).cloned()
     }
-}
-
-fn detect_test(root: &Path) -> Option<&'static str> {
-    let has = |name: &str| root.join(name).exists();
-    let text = |name: &str| prd_backlog::foreign::read_text(&root.join(name), LIMIT).unwrap_or_default();
-    let package: serde_json::Value = serde_json::from_str(&text("package.json")).unwrap_or_default();
-    let node = package["scripts"]["test"].as_str().is_some_and(|script| !script.contains("no test specified"));
-    let pytest = has("pytest.ini") || has("conftest.py") || text("pyproject.toml").contains("pytest");
-    let found = [
-        (has("Cargo.toml"), "cargo test"),
-        (has("go.mod"), "go test ./..."),
-        (node && has("pnpm-lock.yaml"), "pnpm test"),
-        (node && has("yarn.lock"), "yarn test"),
-        (node, "npm test"),
-        (pytest && has("uv.lock"), "uv run pytest"),
-        (pytest, "python3 -m pytest"),
-        (text("Makefile").lines().any(|line| line.starts_with("test:")), "make test"),
-    ];
-    found.into_iter().find(|(applies, _)| *applies).map(|(_, command)| command)
-}
-
-fn detect_setup(root: &Path) -> Option<&'static str> {
-    let found = [
-        ("pnpm-lock.yaml", "pnpm install --frozen-lockfile"),
-        ("yarn.lock", "yarn install --frozen-lockfile"),
-        ("package-lock.json", "npm ci"),
-    ];
-    // Installed packages in the checkout show that the project needs them, and that its tool is at hand.
-    found
-        .into_iter()
-        .find(|(lock, _)| root.join(lock).exists() && root.join("node_modules").exists())
-        .map(|(_, command)| command)
 }

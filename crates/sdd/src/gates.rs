@@ -58,7 +58,7 @@ impl Job<'_> {
         if changed.is_empty() && !is_task && !self.is_repair() {
             let finding = self.fail("changes", "The card has changed no file, so the requirement is not built.".into());
             if std::mem::replace(&mut self.stage_mut().warned, true) {
-                self.stage_mut().phase = prd_backlog::Phase::Write;
+                self.stage_mut().step = prd_backlog::Step::Write;
                 return Err(Ending::blocked("the agent says that it is done, but has changed nothing"));
             }
             return Ok(vec![finding]);
@@ -106,7 +106,7 @@ impl Job<'_> {
                 self.site.prepare(worktree, Some(self.card.id), self.cancel)?;
                 let ran = self.site.run_tests(check, &self.site.place(worktree, Some(self.card.id)), self.cancel)?;
                 worktree.discard()?;
-                failure = (!ran.passed).then(|| format!("`{}` failed\n{}", headline(check, 200), ran.tail));
+                failure = (!ran.passed()).then(|| format!("`{}` failed\n{}", headline(check, 200), ran.tail));
             }
             match (failure, rule.on_failure) {
                 (None, _) => self.record(&name, Verdict::Passed, rule.check.as_deref().unwrap_or_default()),

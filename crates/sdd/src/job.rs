@@ -2,7 +2,7 @@
 
 use prd_agent::{Agent, Cancel, Failure};
 use prd_backlog::text::short;
-use prd_backlog::{Card, CardId, Finding, Footprint, Lines, Need, Phase, Role, Spec, Stage, State, Unit, Work, limits};
+use prd_backlog::{Card, CardId, Finding, Footprint, Lines, Need, Role, Spec, Stage, State, Step, Unit, Work, limits};
 use prd_git::{Repo, Worktree};
 
 use crate::config::Engine;
@@ -113,8 +113,8 @@ impl Job<'_> {
         self.work.target.as_deref().unwrap_or(&self.target)
     }
 
-    /// The card's plan. A lite card is its own single task.
-    pub(crate) fn tasks(&self) -> Option<Plan> {
+    /// A lite card has none, and is its own single task.
+    pub(crate) fn parsed_plan(&self) -> Option<Plan> {
         self.work.plan.as_ref().map(|text| plan::parse(text, &[], &self.repo().checkout))
     }
 
@@ -122,12 +122,14 @@ impl Job<'_> {
         let step = match (&self.work.stage, &self.card.state) {
             (_, State::Planning { .. }) => "planning".to_owned(),
             (None, _) => String::new(),
-            (Some(Stage { unit, phase, round, .. }), _) => {
-                let of =
-                    self.tasks().filter(|_| matches!(unit, Unit::Task(_))).map(|plan| format!("/{}", plan.tasks.len()));
-                let phase = ["write", "commit", "test", "review"][*phase as usize];
+            (Some(Stage { unit, step, round, .. }), _) => {
+                let of = self
+                    .parsed_plan()
+                    .filter(|_| matches!(unit, Unit::Task(_)))
+                    .map(|plan| format!("/{}", plan.tasks.len()));
+                let step = ["write", "commit", "test", "review"][*step as usize];
                 let round = if *round > 0 { format!(", round {round}") } else { String::new() };
-                format!("{unit}{}, {phase}{round}", of.unwrap_or_default())
+                format!("{unit}{}, {step}{round}", of.unwrap_or_default())
             }
         };
         self.allowance = self.host.save(&self.work, step, event)?;
@@ -182,13 +184,7 @@ impl Job<'_> {
         self.check_target(&mut worktree)?;
         let prompt = self.plan_prompt();
         let text = self.ask(&worktree, Role::Plan, &prompt, reply::plan)?;
-        if text.len() > limits::PLAN {
-            return Err(Ending::blocked(format!(
-                "the plan has {} bytes, and the limit is {}",
-                text.len(),
-                limits::PLAN
-            )));
-        }
+        limits::check_plan(&text).map_err(|error| Ending::blocked(error.to_string()))?;
         let footprint = planned_footprint(self.repo(), &text, &self.repo().tracked());
         (self.work.plan, self.work.plan_base, self.work.plan_approved) = (Some(text), Some(tip), false);
         self.host.planned(&self.work, footprint)?;
@@ -225,12 +221,12 @@ impl Job<'_> {
         }
         self.work.yielded = false;
         let (base, done) = (worktree.head()?, self.work.tasks.len());
-        let (unit, phase) = match self.tasks() {
-            Some(_) if self.site.config.engine == Engine::Superpowers && done == 0 => (Unit::Final, Phase::Write),
-            plan if done < plan.as_ref().map_or(1, |plan| plan.tasks.len()) => (Unit::Task(done + 1), Phase::Write),
-            _ => (Unit::Final, Phase::Check),
+        let (unit, step) = match self.parsed_plan() {
+            Some(_) if self.site.config.engine == Engine::Superpowers && done == 0 => (Unit::Final, Step::Write),
+            plan if done < plan.as_ref().map_or(1, |plan| plan.tasks.len()) => (Unit::Task(done + 1), Step::Write),
+            _ => (Unit::Final, Step::Test),
         };
-        Ok(Stage { unit, phase, base, ..Stage::default() })
+        Ok(Stage { unit, step, base, ..Stage::default() })
     }
 
     /// Merges the target into the branch. False if that conflicts.
@@ -244,15 +240,18 @@ impl Job<'_> {
         }
         let merge = self.repo().merge(&head, tip)?;
         if merge.clean {
-            let message = format!("Merge {} at {} into card {}", self.target(), short(tip), self.card.id);
             let commit = match self.repo().contains(tip, &head) {
                 true => tip.to_owned(),
-                false => self.repo().commit_tree(&merge.tree, &[&head, tip], &message)?,
+                false => self.repo().commit_tree(&merge.tree, &[&head, tip], &self.merge_subject(tip))?,
             };
             worktree.switch(self.work.branch.as_deref(), &commit)?;
             (self.work.base, self.work.head) = (Some(tip.to_owned()), Some(commit));
         }
         Ok(merge.clean)
+    }
+
+    pub(crate) fn merge_subject(&self, tip: &str) -> String {
+        format!("Merge {} at {} into card {}", self.target(), short(tip), self.card.id)
     }
 
     /// An earlier card whose work so far conflicts with this one's.

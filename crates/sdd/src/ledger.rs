@@ -2,12 +2,13 @@
 
 use std::collections::BTreeSet;
 
+use crate::stage::ROUNDS;
 use prd_backlog::text::{headline, short};
 use prd_backlog::{CardId, Finding, Stage, Unit, Work};
 use prd_git::{Result, Worktree};
 
 const FOLDER: &str = ".superpowers/sdd";
-const LIMIT: u64 = 1 << 20;
+const LIMIT: usize = 1 << 20;
 
 /// Where the card's plan lies in its worktree. Superpowers names the workspace after it.
 pub(crate) fn plan_path(card: CardId) -> String {
@@ -35,7 +36,7 @@ pub(crate) fn lay_out(worktree: &Worktree, card: CardId, work: &Work) -> Result<
 pub(crate) fn read(worktree: &Worktree, card: CardId) -> Option<String> {
     let file = worktree.path().join(workspace_path(card, "progress.md"));
     let plain = file.canonicalize().is_ok_and(|real| real == file) && file.is_file();
-    plain.then(|| prd_backlog::foreign::read_text(&file, LIMIT).ok())?
+    plain.then(|| prd_backlog::read_text(&file, LIMIT).ok())?
 }
 
 /// Adds lines, and keeps those that others wrote.
@@ -60,7 +61,7 @@ pub(crate) fn review_lines(stage: &Stage, head: &str, minor: &[Finding], open: &
         };
         let commits = format!("{}..{}", short(stage.seen.as_ref().unwrap_or(&stage.base)), short(head));
         lines.push(format!(
-            "fix round {}/5 ({addressed} addressed, {} open{left}; commits {commits})",
+            "fix round {}/{ROUNDS} ({addressed} addressed, {} open{left}; commits {commits})",
             stage.round,
             open.len()
         ));

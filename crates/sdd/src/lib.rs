@@ -2,8 +2,10 @@
 
 mod call;
 pub mod config;
+mod detect;
 mod footprint;
 mod gates;
+mod guard;
 mod job;
 mod ledger;
 pub mod plan;
@@ -14,6 +16,7 @@ mod reply;
 mod site;
 mod stage;
 mod testing;
+mod watch;
 mod workplace;
 
 pub use config::Config;

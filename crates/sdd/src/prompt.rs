@@ -59,7 +59,7 @@ impl Job<'_> {
 
     /// The task at hand, or for work on the whole branch the plan's outline.
     fn add_task(&self, prompt: &mut Prompt) {
-        let Some(plan) = self.tasks() else { return };
+        let Some(plan) = self.parsed_plan() else { return };
         let outline = (1..).zip(&plan.tasks).map(|(number, task)| format!("{number}. {}", task.title));
         let path = ledger::plan_path(self.card.id);
         prompt.add(

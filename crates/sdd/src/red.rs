@@ -4,7 +4,7 @@ use std::path::Path;
 
 use prd_backlog::Verdict;
 use prd_backlog::text::some;
-use prd_git::Worktree;
+use prd_git::{Changed, Worktree};
 
 use crate::{Ending, Job};
 
@@ -40,7 +40,9 @@ impl Job<'_> {
     pub(crate) fn check_red(&mut self, worktree: &Worktree, command: &str) -> Result<(), Ending> {
         let (repo, base, head) = (&self.site.repo, self.stage().base.clone(), worktree.head()?);
         let (mut tests, mut code, mut inline, mut deleted) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
-        for change in repo.changes(&base, &head)?.into_iter().filter(|change| !is_prose(&change.path)) {
+        let (rules, changes): (Vec<_>, Vec<_>) =
+            repo.changes(&base, &head)?.into_iter().partition(Changed::is_ignore_file);
+        for change in changes.into_iter().filter(|change| !is_prose(&change.path)) {
             let [before, after] =
                 [repo.text_at(&base, &change.path)?, repo.text_at(&head, &change.path)?].map(|text| tests_in(&text));
             if after < before || (is_test(&change.path) && change.is_deleted()) {
@@ -57,12 +59,14 @@ impl Job<'_> {
             self.warn("kept tests", Verdict::Warned, format!("Tests were deleted from {}.", some(deleted, 10)));
         }
         if !tests.is_empty() && code.len() + inline.len() > 0 {
-            worktree.switch(None, &repo.graft(&base, &head, &tests)?)?;
+            // Without the card's ignore rules, what it has installed or built would be discarded.
+            let kept: Vec<String> = rules.into_iter().map(|rule| rule.path).chain(tests.clone()).collect();
+            worktree.switch(None, &repo.graft(&base, &head, &kept)?)?;
             let ran = self.site.run_tests(command, &self.site.place(worktree, Some(self.card.id)), self.cancel);
             worktree.discard()?;
             worktree.switch(self.work.branch.as_deref(), &head)?;
             match ran? {
-                ran if ran.passed => {
+                ran if ran.passed() => {
                     let concern =
                         format!("The tests in {} pass without the change, so they do not test it.", some(tests, 10));
                     self.warn(GATE, Verdict::Warned, concern);

@@ -1,7 +1,7 @@
 //! What is particular to a repair: taking in the target, and judging a resolver's work.
 
 use prd_backlog::text::some;
-use prd_backlog::{Finding, Phase, Unit, Verdict};
+use prd_backlog::{Finding, Step, Unit, Verdict};
 use prd_git::{Worktree, dropped_work};
 
 use crate::{Ending, Job, Tested};
@@ -35,8 +35,8 @@ impl Job<'_> {
         Ok(Some("needs no repair after all".into()))
     }
 
-    /// Judges a resolution before it is committed. Findings send it back to the resolver, who finds the markers again.
-    pub(crate) fn check_resolution(&mut self, worktree: &Worktree) -> Result<Option<Vec<Finding>>, Ending> {
+    /// Judges a resolution before it is committed. A finding sends it back to the resolver, who finds the markers again.
+    pub(crate) fn check_resolution(&mut self, worktree: &Worktree) -> Result<Option<Finding>, Ending> {
         let (base, head) = (self.stage().base.clone(), worktree.head()?);
         let Unit::Resolve(tip) = self.stage().unit.clone() else { return Ok(None) };
         if self.work.head.as_ref().is_some_and(|judged| self.repo().contains(judged, &tip)) {
@@ -59,36 +59,45 @@ impl Job<'_> {
             }
         }
         let abandoned = !worktree.is_merging() && !repo.contains(&head, &tip);
-        let problem = if abandoned || (!marked.is_empty() && marked.len() == merge.conflicts.len()) {
-            None
-        } else if !marked.is_empty() {
-            Some(format!("Conflict markers were left in {}.", some(marked, 10)))
+        if abandoned || (!marked.is_empty() && marked.len() == merge.conflicts.len()) {
+            self.restart_merge(worktree, &tip, &resolved, "The conflicts are still there.")?;
+            return Err(Ending::blocked("the resolver left the conflicts as they were"));
+        }
+        let problem = if !marked.is_empty() {
+            format!("Conflict markers were left in {}.", some(marked, 10))
         } else if !dropped.is_empty() && !self.stage().warned {
             self.stage_mut().warned = true;
-            Some(format!("The resolution kept only one side at {}, which drops the other's work.", some(dropped, 10)))
+            format!("The resolution kept only one side at {}, which drops the other's work.", some(dropped, 10))
         } else {
-            let dropped =
-                (!dropped.is_empty()).then(|| format!("the resolver kept only one side at {}", some(dropped, 5)));
-            let whole =
-                (!whole.is_empty()).then(|| format!("the resolver had to choose one side for {}", some(whole, 5)));
-            let holds: Vec<String> = dropped.into_iter().chain(whole).collect();
-            self.record(
-                "resolution",
-                if holds.is_empty() { Verdict::Passed } else { Verdict::Warned },
-                &holds.join("\n"),
-            );
-            self.stage_mut().concerns.extend(holds.clone());
-            self.work.holds.extend(holds);
+            self.accept_resolution(&dropped, &whole);
             return Ok(None);
         };
-        self.record("resolution", Verdict::Failed, problem.as_deref().unwrap_or("The conflicts are still there."));
-        repo.save(self.card.id, &resolved)?;
+        self.restart_merge(worktree, &tip, &resolved, &problem)?;
+        Ok(Some(Finding::important(problem)))
+    }
+
+    /// Where only one side was kept, the reviewer is told, and the card is held for a person.
+    fn accept_resolution(&mut self, dropped: &[String], whole: &[&String]) {
+        let mut holds = Vec::new();
+        if !dropped.is_empty() {
+            holds.push(format!("the resolver kept only one side at {}", some(dropped, 5)));
+        }
+        if !whole.is_empty() {
+            holds.push(format!("the resolver had to choose one side for {}", some(whole, 5)));
+        }
+        self.record("resolution", if holds.is_empty() { Verdict::Passed } else { Verdict::Warned }, &holds.join("\n"));
+        self.stage_mut().concerns.extend(holds.clone());
+        self.work.holds.extend(holds);
+    }
+
+    /// Saves a resolution that failed, and puts the conflict back.
+    fn restart_merge(&mut self, worktree: &Worktree, tip: &str, resolved: &str, fault: &str) -> Result<(), Ending> {
+        self.record("resolution", Verdict::Failed, fault);
+        self.repo().save(self.card.id, resolved)?;
         worktree.discard()?;
-        worktree.switch(self.work.branch.as_deref(), &base)?;
-        worktree.start_merge(&tip)?;
-        self.stage_mut().phase = Phase::Write;
-        problem
-            .map(|text| Some(vec![Finding::important(text)]))
-            .ok_or(Ending::blocked("the resolver left the conflicts as they were"))
+        worktree.switch(self.work.branch.as_deref(), &self.stage().base)?;
+        worktree.start_merge(tip)?;
+        self.stage_mut().step = Step::Write;
+        Ok(())
     }
 }

@@ -5,7 +5,7 @@ use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
 
-use prd_agent::{Agent, Cancel, Failure, Place, Ran, Sandbox, Shell};
+use prd_agent::{Agent, Cancel, Place, Ran, Sandbox, Shell};
 use prd_backlog::CardId;
 use prd_git::{Repo, Worktree, fingerprint};
 
@@ -84,10 +84,7 @@ impl Site {
 
     /// Runs a command on a card's code. One that passes its time limit has failed.
     pub(crate) fn shell(&self, command: &str, place: &Place, confined: bool, cancel: &Cancel) -> Result<Ran, Ending> {
-        match (Shell { command, limit: self.config.limits.test_minutes.0, confined }).run(place, cancel) {
-            Err(failure @ Failure::Timeout(_)) => Ok(Ran { passed: false, code: None, tail: failure.to_string() }),
-            other => Ok(other?),
-        }
+        Ok(Shell { command, limit: self.config.limits.test_minutes.0, confined }.run(place, cancel)?)
     }
 
     /// Runs the user's `notify` command in their checkout. Nothing depends on how it ends.

@@ -1,14 +1,14 @@
-//! The loop that every piece of work goes through: write, commit, check, review, and back to write for a fix round.
+//! The loop that every piece of work goes through: write, commit, test, review, and back to write for a fix round.
 
-use prd_backlog::text::{headline, short, tail};
-use prd_backlog::{Finding, Gate, Need, Phase, Role, Severity, Stage, TaskDone, Unit, Verdict};
+use prd_backlog::text::{headline, tail};
+use prd_backlog::{Finding, Gate, Need, Role, Severity, Stage, Step, TaskDone, Unit, Verdict};
 use prd_git::Worktree;
 
 use crate::reply::{self, Review};
 use crate::workplace::merging;
 use crate::{Ending, Job, ledger};
 
-const ROUNDS: u32 = 5;
+pub(crate) const ROUNDS: u32 = 5;
 /// From this round on, a fresh implementer on the stronger model takes over.
 pub(crate) const FRESH_ROUND: u32 = 4;
 /// A repair gets three tries in all.
@@ -30,22 +30,22 @@ impl Job<'_> {
 
     /// Takes the stage's next step, and records it.
     pub(crate) fn step(&mut self, worktree: &mut Worktree) -> Result<(), Ending> {
-        let event = match self.stage().phase {
+        let event = match self.stage().step {
             _ if self.stage().base.is_empty() => self.begin_repair(worktree)?,
-            Phase::Write if self.is_needless_fix(worktree)? => self.end_repair(worktree)?,
-            Phase::Write => self.write(worktree)?,
-            Phase::Commit => self.commit_step(worktree)?,
-            Phase::Check => match self.check(worktree)? {
-                findings if findings.is_empty() => self.go_to(Phase::Review),
+            Step::Write if self.is_needless_fix(worktree)? => self.end_repair(worktree)?,
+            Step::Write => self.write(worktree)?,
+            Step::Commit => self.commit_step(worktree)?,
+            Step::Test => match self.check(worktree)? {
+                findings if findings.is_empty() => self.go_to(Step::Review),
                 findings => self.send_back(findings)?,
             },
-            Phase::Review => self.review(worktree)?,
+            Step::Review => self.review(worktree)?,
         };
         self.save(event)
     }
 
-    fn go_to(&mut self, phase: Phase) -> Option<String> {
-        self.stage_mut().phase = phase;
+    fn go_to(&mut self, step: Step) -> Option<String> {
+        self.stage_mut().step = step;
         None
     }
 
@@ -71,7 +71,7 @@ impl Job<'_> {
         let stage = self.stage_mut();
         stage.summary = done.summary;
         stage.concerns = done.concerns.into_iter().map(|text| format!("The implementer has doubts: {text}")).collect();
-        Ok(self.go_to(Phase::Commit))
+        Ok(self.go_to(Step::Commit))
     }
 
     /// Commits all uncommitted work. Returns the output of a hook that rejects it.
@@ -83,7 +83,7 @@ impl Job<'_> {
             (place.launcher, place.sandbox.commits) = (Vec::new(), true);
             place.env.extend(worktree.commit_env(message, !confined));
             let ran = self.site.shell(Worktree::COMMIT, &place, confined, self.cancel)?;
-            if !ran.passed {
+            if !ran.passed() {
                 return Ok(Some(format!("git refused the commit, most likely through a hook:\n{}", ran.tail)));
             } else if confined && self.repo().signs_commits() {
                 worktree.sign()?;
@@ -99,8 +99,8 @@ impl Job<'_> {
     }
 
     fn commit_step(&mut self, worktree: &Worktree) -> Result<Option<String>, Ending> {
-        if let Some(findings) = self.check_resolution(worktree)? {
-            return self.send_back(findings);
+        if let Some(finding) = self.check_resolution(worktree)? {
+            return self.send_back(vec![finding]);
         }
         let before = self.work.head.clone().unwrap_or_default();
         if let Some(rejected) = self.commit(worktree, &self.commit_message())? {
@@ -108,21 +108,19 @@ impl Job<'_> {
             return self.send_back(vec![Finding::important(rejected)]);
         }
         if worktree.head()? == before && self.is_repair() {
-            self.go_to(Phase::Write);
+            self.go_to(Step::Write);
             return Err(Ending::blocked("the repair changed nothing"));
         } else if worktree.head()? == before {
             // The agent may have found that the fault lay outside the tree.
             self.site.forget_failures();
         }
-        Ok(self.go_to(Phase::Check))
+        Ok(self.go_to(Step::Test))
     }
 
     fn commit_message(&self) -> String {
         let (stage, card) = (self.stage(), &self.card);
-        let subject = match (&stage.unit, self.tasks()) {
-            (Unit::Resolve(tip), _) if stage.round == 0 => {
-                format!("Merge {} at {} into card {}", self.target(), short(tip), card.id)
-            }
+        let subject = match (&stage.unit, self.parsed_plan()) {
+            (Unit::Resolve(tip), _) if stage.round == 0 => self.merge_subject(tip),
             (Unit::Fix(_), _) => format!("Fit card {} to {}", card.id, self.target()),
             _ if stage.round > 0 => format!("Mend the findings of round {}", stage.round),
             (Unit::Task(number), Some(plan)) if plan.tasks.len() > 1 => plan.tasks[number - 1].title.clone(),
@@ -178,7 +176,7 @@ impl Job<'_> {
         let rounds = if self.is_repair() { REPAIR_ROUNDS } else { ROUNDS };
         let first = findings.first().map_or(String::new(), |finding| headline(&finding.text, 200));
         let stage = self.stage_mut();
-        (stage.findings, stage.phase) = (findings, Phase::Write);
+        (stage.findings, stage.step) = (findings, Step::Write);
         if stage.round >= rounds {
             return Err(Ending::blocked(format!("{} still fails after {rounds} fix rounds: {first}", stage.unit)));
         }

@@ -1,8 +1,9 @@
 //! Runs set-up and the tests, and remembers each tree's verdict.
 
-use std::collections::HashMap;
-use std::path::PathBuf;
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use prd_agent::{Cancel, Place, Ran};
 use prd_backlog::CardId;
@@ -10,12 +11,21 @@ use prd_git::{Owner, Worktree, fingerprint};
 
 use crate::{Ending, Site};
 
+/// How soon a card that waits for another's tests notices that it was stopped.
+const LOOK: Duration = Duration::from_millis(100);
+
 #[derive(Default)]
 pub(crate) struct Tests {
-    running: Mutex<usize>,
-    ended: Condvar,
-    /// Each tree's failure, behind a lock that makes others wait for a test that is under way.
-    failures: Mutex<HashMap<PathBuf, Arc<Mutex<Option<String>>>>>,
+    state: Mutex<Testing>,
+    changed: Condvar,
+}
+
+/// Trees are named by their pass files.
+#[derive(Default)]
+struct Testing {
+    commands: usize,
+    trees: HashSet<PathBuf>,
+    failures: HashMap<PathBuf, String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -26,20 +36,45 @@ pub enum Tested {
     Failed(String),
 }
 
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+impl Tests {
+    fn state(&self) -> MutexGuard<'_, Testing> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Waits until `enter` succeeds, acts, and leaves. A panic stops the run, which cancels all who wait.
+    fn in_turn<T>(
+        &self,
+        cancel: &Cancel,
+        enter: impl Fn(&mut Testing) -> bool,
+        leave: impl FnOnce(&mut Testing),
+        act: impl FnOnce() -> Result<T, Ending>,
+    ) -> Result<T, Ending> {
+        let mut state = self.state();
+        while !enter(&mut state) {
+            if cancel.is_cancelled() {
+                return Err(Ending::Cancelled);
+            }
+            state = self.changed.wait_timeout(state, LOOK).unwrap_or_else(PoisonError::into_inner).0;
+        }
+        drop(state);
+        let result = act();
+        leave(&mut self.state());
+        self.changed.notify_all();
+        result
+    }
 }
 
 impl Site {
     /// Runs a test command once, when the limit on concurrent tests allows.
     pub(crate) fn run_tests(&self, command: &str, place: &Place, cancel: &Cancel) -> Result<Ran, Ending> {
         let limit = self.config.test_jobs.map_or(usize::MAX, |jobs| jobs.get());
-        let testing = || locked(&self.tests.running);
-        *self.tests.ended.wait_while(testing(), |count| *count >= limit).unwrap_or_else(PoisonError::into_inner) += 1;
-        let ran = self.shell(command, place, self.confined, cancel);
-        *testing() -= 1;
-        self.tests.ended.notify_one();
-        ran
+        let enter = |state: &mut Testing| (state.commands < limit).then(|| state.commands += 1).is_some();
+        self.tests.in_turn(
+            cancel,
+            enter,
+            |state| state.commands -= 1,
+            || self.shell(command, place, self.confined, cancel),
+        )
     }
 
     /// Brings in the included files and runs set-up if it is due. Returns the output of a set-up that failed.
@@ -55,7 +90,7 @@ impl Site {
         let passed = worktree.set_up(command, &self.config.setup_inputs, |worktree| {
             let ran = self.shell(command, &self.place(worktree, card), self.confined, cancel)?;
             output = Some(format!("The set-up command `{command}` failed\n{}", ran.tail));
-            Ok::<_, Ending>(ran.passed)
+            Ok::<_, Ending>(ran.passed())
         })?;
         if output.is_some() {
             worktree.discard()?;
@@ -71,8 +106,6 @@ impl Site {
 
     /// Tests the commit that `worktree` has checked out, and leaves it clean. A failure is run again once, and a
     /// tree that has a verdict is not run at all.
-    ///
-    /// A pass beside ignored files that an agent left may depend on them. It does for a gate, but not for a landing.
     pub(crate) fn test(
         &self,
         command: &str,
@@ -80,18 +113,40 @@ impl Site {
         card: Option<CardId>,
         cancel: &Cancel,
     ) -> Result<Tested, Ending> {
-        let (pass, landing) = (self.pass_file(command, &worktree.head()?)?, worktree.owner() == Owner::Tests);
-        let (unsure, failure) =
-            (pass.with_extension("unsure"), Arc::clone(locked(&self.tests.failures).entry(pass.clone()).or_default()));
-        let mut failure = locked(&failure);
-        if let Some(output) = &*failure {
-            return Ok(Tested::Failed(output.clone()));
-        } else if pass.exists() || (!landing && unsure.exists()) {
+        let pass = self.pass_file(command, &worktree.head()?)?;
+        let (enter, leave) = (
+            |state: &mut Testing| state.trees.insert(pass.clone()),
+            |state: &mut Testing| _ = state.trees.remove(&pass),
+        );
+        self.tests.in_turn(cancel, enter, leave, || {
+            if let Some(output) = self.tests.state().failures.get(&pass) {
+                return Ok(Tested::Failed(output.clone()));
+            }
+            let tested = self.judge(command, worktree, card, cancel, &pass)?;
+            if let Tested::Failed(output) = &tested {
+                self.tests.state().failures.insert(pass.clone(), output.clone());
+            }
+            Ok(tested)
+        })
+    }
+
+    /// A pass beside ignored files that an agent left may depend on them. It does for a gate, but not for a landing.
+    fn judge(
+        &self,
+        command: &str,
+        worktree: &mut Worktree,
+        card: Option<CardId>,
+        cancel: &Cancel,
+        pass: &Path,
+    ) -> Result<Tested, Ending> {
+        let (unsure, landing) = (pass.with_extension("unsure"), worktree.owner() == Owner::Tests);
+        if pass.exists() || (!landing && unsure.exists()) {
             return Ok(Tested::Passed);
         } else if let Some(output) = self.prepare(worktree, card, cancel)? {
-            return Ok(Tested::Failed(failure.insert(output).clone()));
+            return Ok(Tested::Failed(output));
         }
-        let (place, ignored) = (self.place(worktree, card), worktree.ignored()?);
+        // A commit's hook may have left edits, and the verdict must be on the commit alone.
+        let (place, ignored) = (self.place(worktree, card), worktree.tidy()?);
         let run = || {
             card.into_iter().for_each(|card| self.log(card, command));
             let ran = self.run_tests(command, &place, cancel)?;
@@ -105,14 +160,14 @@ impl Site {
             ),
             _ => format!("`{command}` failed\n{}", first.tail),
         };
-        let passed = first.passed || (first.code.is_some() && run()?.0.passed);
+        let passed = first.passed() || (first.code.is_some() && run()?.0.passed());
         worktree.note_built(built.into_iter().filter(|name| !ignored.contains(name)))?;
         if !passed {
-            return Ok(Tested::Failed(failure.insert(output).clone()));
+            return Ok(Tested::Failed(output));
         }
-        std::fs::write(if landing || worktree.is_build_output(&ignored) { pass } else { unsure }, "")
+        std::fs::write(if landing || worktree.is_build_output(&ignored) { pass } else { &unsure }, "")
             .map_err(prd_git::Error::from)?;
-        Ok(if first.passed { Tested::Passed } else { Tested::Flaked(output) })
+        Ok(if first.passed() { Tested::Passed } else { Tested::Flaked(output) })
     }
 
     /// Tests a commit in a worktree that no agent has used. Without a test command there is nothing to fail.
@@ -129,13 +184,12 @@ impl Site {
     }
 
     pub fn known_failure(&self, commit: &str) -> Option<String> {
-        let pass = self.config.test.as_ref().and_then(|command| self.pass_file(command, commit).ok());
-        let failure = pass.and_then(|pass| locked(&self.tests.failures).get(&pass).cloned());
-        failure.and_then(|failure| locked(&failure).clone())
+        let pass = self.pass_file(self.config.test.as_ref()?, commit).ok()?;
+        self.tests.state().failures.get(&pass).cloned()
     }
 
     /// Lets trees that failed be tested again, since what they depend on may have been mended.
     pub fn forget_failures(&self) {
-        locked(&self.tests.failures).clear();
+        self.tests.state().failures.clear();
     }
 }

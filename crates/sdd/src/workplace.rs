@@ -1,6 +1,6 @@
 //! Moves a card into a worktree and out again. Whatever is not on its branch is saved under a ref first.
 
-use prd_backlog::{CardId, Phase, Stage, Unit, Work};
+use prd_backlog::{CardId, Stage, Step, Unit, Work};
 use prd_git::{Owner, Repo, Worktree};
 
 use crate::{Ending, Job, ledger};
@@ -77,7 +77,7 @@ impl Job<'_> {
             self.save(None)?;
             worktree.discard()?;
             // A crash kept a reviewer's commit from being undone.
-            let reviewing = self.work.stage.as_ref().is_some_and(|stage| stage.phase == Phase::Review);
+            let reviewing = self.work.stage.as_ref().is_some_and(|stage| stage.step == Step::Review);
             if let (Some(head), true, Owner::Card(id)) = (&self.work.head, reviewing, worktree.owner())
                 && *head != worktree.head()?
             {
@@ -104,7 +104,7 @@ impl Job<'_> {
             return Ok(());
         }
         // At any other step, edits can only be the litter of a test or a reviewer.
-        let writes = |stage: &Stage| !stage.base.is_empty() && matches!(stage.phase, Phase::Write | Phase::Commit);
+        let writes = |stage: &Stage| !stage.base.is_empty() && matches!(stage.step, Step::Write | Step::Commit);
         let writing = self.work.stage.as_ref().is_some_and(writes);
         // While an earlier snapshot is on record it has not been put back in full, and is the one to go on from.
         if matches!(worktree.owner(), Owner::Person(_)) || (writing && self.work.interrupted.is_none()) {
@@ -161,13 +161,13 @@ impl Job<'_> {
         let moved = self.work.left_at.take().or(self.work.head.clone()) != Some(tip.clone());
         let by_hand = moved || (edited && matches!(worktree.owner(), Owner::Person(_)));
         match &mut self.work.stage {
-            Some(stage) if by_hand && !stage.base.is_empty() && (stage.phase != Phase::Write || stage.round > 0) => {
-                (stage.phase, stage.overruled) = (Phase::Commit, false);
+            Some(stage) if by_hand && !stage.base.is_empty() && (stage.step != Step::Write || stage.round > 0) => {
+                (stage.step, stage.overruled) = (Step::Commit, false);
             }
             None if by_hand => {
                 let base = self.work.head.clone().unwrap_or(tip);
                 let unit = if self.work.reviewed.take().is_some() { Unit::Final } else { return self.adopt(worktree) };
-                self.work.stage = Some(Stage { unit, phase: Phase::Commit, base, ..Stage::default() });
+                self.work.stage = Some(Stage { unit, step: Step::Commit, base, ..Stage::default() });
             }
             _ => {}
         }

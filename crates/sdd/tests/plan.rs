@@ -38,7 +38,7 @@ const PLAN: &str = "\
 ```
 ````
 
-## Phase 2: Reminders
+## Step 2: Reminders
 
 ### Task 2a (optional) — Letters
 
@@ -71,7 +71,7 @@ fn reads_the_template() {
     assert_eq!(plan.tasks[0].title, "Loans");
     assert_eq!(plan.tasks[0].files, ["src/desk.rs", "src/fees.rs", "src/lib.rs", "src/loan.rs"]);
     assert!(plan.tasks[0].text.starts_with("### Task 1") && plan.tasks[0].text.ends_with("````"));
-    assert!(plan.tasks[1].text.starts_with("## Phase 2"));
+    assert!(plan.tasks[1].text.starts_with("## Step 2"));
     assert_eq!(plan.tasks[1].files, ["app/[id]/page.tsx", "templates/"]);
     assert_eq!(plan.files.len(), 6);
 }
@@ -101,7 +101,7 @@ fn finds_task_headings() {
         ("## Tâche 0 : a\n## Tâche 1 : b", &["0", "1"]),
         ("## Task 3: a\n### Task 3a: b\n## Task 3b: c", &["3", "3b"]),
         ("## Part 1\n### Task A1: a\n## Part 2\n### ✅ Task 2.1: b", &["A1", "2.1"]),
-        ("## Phase 1\n### Task 1: a\n## Phase 2\n### Task 1: b", &["1", "1"]),
+        ("## Step 1\n### Task 1: a\n## Step 2\n### Task 1: b", &["1", "1"]),
         ("# Task 1: a\n# Task 2: b", &["1", "2"]),
         ("## Task A: a\n## Task B: b\n## Task list", &["A", "B"]),
         ("## Task 1: a\n- [ ] x\n## Results\n### Task 1 went well", &["1"]),

@@ -130,10 +130,10 @@ fn scrolled(frame: &mut Frame, page: &Page, scroll: &mut usize, from_end: bool, 
         rows => rows + 1,
     };
     let fitting = |end: usize| {
-        let used = lines[..end]
-            .iter()
-            .rev()
-            .scan(0, |used, line| Some(std::mem::replace(used, *used + rows(line)) + rows(line)));
+        let used = lines[..end].iter().rev().scan(0, |used, line| {
+            *used += rows(line);
+            Some(*used)
+        });
         used.take_while(|used| *used <= height).count().max(1).min(end)
     };
     *scroll = (*scroll).min(lines.len() - fitting(lines.len()));

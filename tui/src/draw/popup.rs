@@ -62,8 +62,10 @@ fn help() -> Vec<Line<'static>> {
     let (left, right) = all.split_at(all.len().div_ceil(2));
     let entry =
         |(key, help): &(String, &str), width| [span(fit(key, width), ACCENT.patch(BOLD)), span(fit(help, 30), PLAIN)];
-    let mut lines: Vec<Line> =
-        left.iter().zip(right).map(|(a, b)| entry(a, 9).into_iter().chain(entry(b, 3)).collect()).collect();
+    let row = |at: usize| {
+        entry(&left[at], 9).into_iter().chain(right.get(at).into_iter().flat_map(|b| entry(b, 3))).collect()
+    };
+    let mut lines: Vec<Line> = (0..left.len()).map(row).collect();
     lines.extend([Line::default(), Line::from(span("» marks the cards that hold up the selected one.", DIM))]);
     lines
 }

@@ -44,7 +44,9 @@ pub fn status(response: &Response) -> Page {
     let mut page = Page::default();
     if let Some(run) = &response.run {
         page.line([span(format!("A run is up: {}", run_summary(run)), PLAIN)]);
-        run.pause.iter().for_each(|pause| _ = page.line([span(format!("Nothing new starts: {pause}"), BAD)]));
+        if let Some(pause) = &run.pause {
+            page.line([span(format!("Nothing new starts: {pause}"), BAD)]);
+        }
     }
     if response.cards.is_empty() {
         page.gap().text(0, "No open cards. Add one with prd add \"Title\".", PLAIN);
@@ -78,7 +80,9 @@ pub fn status(response: &Response) -> Page {
             }
         }
     }
-    response.forecast.iter().for_each(|forecast| _ = page.gap().line([span(format!("Forecast: {forecast}"), DIM)]));
+    if let Some(forecast) = response.forecast {
+        page.gap().line([span(format!("Forecast: {forecast}"), DIM)]);
+    }
     page
 }
 

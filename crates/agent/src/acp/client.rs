@@ -1,25 +1,46 @@
 //! The client's side of one conversation: initialise, open a session, prompt.
 
+use std::collections::HashMap;
 use std::sync::mpsc::Sender;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use agent_client_protocol::schema::ProtocolVersion;
 use agent_client_protocol::v1::ConnectionTo;
+use agent_client_protocol::v1::schema::PermissionOptionKind::{AllowOnce, RejectOnce};
 use agent_client_protocol::v1::schema::{
-    InitializeRequest, LoadSessionRequest, NewSessionRequest, PromptRequest, PromptResponse, RequestPermissionRequest,
-    SessionConfigOptionCategory, SessionId, SessionNotification, SessionUpdate, SetSessionConfigOptionRequest,
+    Implementation, InitializeRequest, LoadSessionRequest, NewSessionRequest, PromptRequest, PromptResponse,
+    RequestPermissionRequest, ResumeSessionRequest, SessionConfigOption, SessionConfigOptionCategory, SessionId,
+    SessionNotification, SessionUpdate, SetSessionConfigOptionRequest, ToolCall, ToolCallId, ToolCallStatus,
+    ToolCallUpdate,
 };
 use agent_client_protocol::{Agent, Client, ConnectTo, Error, on_receive_notification, on_receive_request};
 
-use super::permission::Policy;
+use super::permission::{Policy, choose};
 use crate::call::Attempt;
 use crate::{Call, Place};
 
 pub(super) enum Event {
-    /// The session with this id is open, and the prompt is on its way.
-    Prompting(String),
+    /// The session is open, and the prompt is on its way. The id is given if the agent can resume it.
+    Prompting(Option<String>),
     Update(Box<SessionUpdate>),
     Note(String),
     Ended(Result<Box<PromptResponse>, Error>),
+}
+
+/// The tool calls under way. An update, and a request for permission too, holds only what has changed.
+#[derive(Clone, Default)]
+struct Tools(Arc<Mutex<HashMap<ToolCallId, ToolCall>>>);
+
+impl Tools {
+    fn update(&self, update: ToolCallUpdate) -> ToolCall {
+        let (mut tools, id) = (self.0.lock().unwrap_or_else(PoisonError::into_inner), update.tool_call_id);
+        let mut tool = tools.remove(&id).unwrap_or_else(|| ToolCall::new(id.clone(), "a tool call"));
+        tool.update(update.fields);
+        if !matches!(tool.status, ToolCallStatus::Completed | ToolCallStatus::Failed) {
+            tools.insert(id, tool.clone());
+        }
+        tool
+    }
 }
 
 /// Sends to `events` can't fail, since the receiver outlives the future.
@@ -32,11 +53,18 @@ pub(super) fn converse<T: ConnectTo<Client> + 'static>(
     let resume = attempt.resume.map(|session| SessionId::new(session.id.clone()));
     let policy = Policy::new(&call, &place);
     let (updates, asked) = (events.clone(), events.clone());
+    let tools = Tools::default();
+    let announced = tools.clone();
     async move {
         let client = Client
             .v1()
             .on_receive_notification(
                 async move |notification: SessionNotification, _| {
+                    match &notification.update {
+                        SessionUpdate::ToolCall(tool) => drop(announced.update(tool.clone().into())),
+                        SessionUpdate::ToolCallUpdate(update) => drop(announced.update(update.clone())),
+                        _ => {}
+                    }
                     let _ = updates.send(Event::Update(Box::new(notification.update)));
                     Ok(())
                 },
@@ -44,12 +72,15 @@ pub(super) fn converse<T: ConnectTo<Client> + 'static>(
             )
             .on_receive_request(
                 async move |request: RequestPermissionRequest, responder, _| {
-                    let allowed = policy.allows(&request.tool_call.fields);
-                    if !allowed {
-                        let title = request.tool_call.fields.title.as_deref().unwrap_or("a tool call");
-                        let _ = asked.send(Event::Note(format!("[refused: {title}]")));
+                    let tool = tools.update(request.tool_call);
+                    let granted = policy.allows(&tool).then(|| choose(&request.options, AllowOnce)).flatten();
+                    if granted.is_none() {
+                        let _ = asked.send(Event::Note(format!("[refused: {}]", tool.title)));
                     }
-                    responder.respond(super::permission::answer(&request.options, allowed))
+                    match granted.or_else(|| choose(&request.options, RejectOnce)) {
+                        Some(response) => responder.respond(response),
+                        None => responder.respond_with_error(Error::invalid_params()),
+                    }
                 },
                 on_receive_request!(),
             );
@@ -71,13 +102,20 @@ async fn prompt(
     resume: Option<SessionId>,
     events: &Sender<Event>,
 ) -> Result<PromptResponse, Error> {
-    let hello = agent.send_request(InitializeRequest::new(ProtocolVersion::V1)).block_task().await?;
-    let (id, options) = match resume {
-        Some(_) if !hello.agent_capabilities.load_session => return Err(Error::method_not_found()),
-        Some(id) => {
+    let own = Implementation::new("prd", env!("CARGO_PKG_VERSION"));
+    let hello = agent.send_request(InitializeRequest::new(ProtocolVersion::V1).client_info(own)).block_task().await?;
+    let can = hello.agent_capabilities;
+    let resumable = can.load_session || can.session_capabilities.resume.is_some();
+    // Whatever the cause, a fresh call is the way on, and it will show any trouble with the login.
+    let unknown = |_| Error::new(-32002, "unknown session");
+    let (id, options) = match resume.filter(|_| resumable) {
+        Some(id) if can.load_session => {
             let loaded = agent.send_request(LoadSessionRequest::new(id.clone(), &place.dir)).block_task().await;
-            // Whatever the cause, a fresh call is the way on, and it will show any trouble with the login.
-            (id, loaded.map_err(|_| Error::new(-32002, "unknown session"))?.config_options)
+            (id, loaded.map_err(unknown)?.config_options)
+        }
+        Some(id) => {
+            let resumed = agent.send_request(ResumeSessionRequest::new(id.clone(), &place.dir)).block_task().await;
+            (id, resumed.map_err(unknown)?.config_options)
         }
         None => {
             let session = agent.send_request(NewSessionRequest::new(&place.dir)).block_task().await?;
@@ -85,7 +123,10 @@ async fn prompt(
         }
     };
     if let Some(model) = &call.model {
-        match options.into_iter().flatten().find(|option| option.category == Some(SessionConfigOptionCategory::Model)) {
+        let chooses = |option: &SessionConfigOption| {
+            option.category == Some(SessionConfigOptionCategory::Model) || option.id.to_string() == "model"
+        };
+        match options.into_iter().flatten().find(chooses) {
             Some(option) => {
                 let request = SetSessionConfigOptionRequest::new(id.clone(), option.id, model.as_str());
                 agent.send_request(request).block_task().await?;
@@ -95,6 +136,6 @@ async fn prompt(
             }
         }
     }
-    let _ = events.send(Event::Prompting(id.to_string()));
+    let _ = events.send(Event::Prompting(resumable.then(|| id.to_string())));
     agent.send_request(PromptRequest::new(id, vec![call.prompt.into()])).block_task().await
 }

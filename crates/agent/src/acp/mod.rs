@@ -56,7 +56,7 @@ pub(crate) fn call(attempt: &Attempt) -> Outcome {
         link.send(&step());
         events.try_iter().for_each(|event| turn.handle(event, link));
     });
-    let mut outcome = turn.report.outcome(Kind::Acp, attempt.resume, exit);
+    let mut outcome = turn.report.outcome(Kind::Acp, attempt, exit);
     (outcome.usage.input_tokens, outcome.usage.output_tokens) = turn.tokens.unzip();
     outcome
 }
@@ -76,7 +76,7 @@ impl Turn<'_> {
     fn handle(&mut self, event: Event, link: &mut Link) {
         match event {
             _ if self.report.verdict.is_some() => {}
-            Event::Prompting(id) => (self.report.id, self.prompted) = (Some(id), true),
+            Event::Prompting(id) => (self.report.id, self.prompted) = (id, true),
             Event::Note(note) => drop(link.log.write(&note)),
             Event::Update(update) if self.prompted => self.update(*update, link),
             Event::Update(_) => {}
@@ -151,9 +151,10 @@ fn classify(error: &Error, link: &mut Link) -> Failure {
     let lower = message.to_lowercase();
     let says = |phrases: &[&str]| phrases.iter().any(|phrase| lower.contains(phrase));
     let status = i32::from(error.code);
-    if matches!(status, AUTH_REQUIRED | 401) || says(&["api key", "api-key", "unauthorized"]) {
+    let limited = status == 429 || says(&["usage limit", "rate limit", "quota"]);
+    if matches!(status, AUTH_REQUIRED | 401) || (!limited && says(&["api key", "api-key", "unauthorized"])) {
         Failure::Login(message)
-    } else if status == 429 || says(&["usage limit", "rate limit", "quota"]) {
+    } else if limited {
         Failure::UsageLimit { message, resets_at: None }
     } else {
         Failure::Failed(message)

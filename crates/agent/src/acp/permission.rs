@@ -6,7 +6,7 @@ use std::path::{Component, Path, PathBuf};
 
 use agent_client_protocol::v1::schema::{
     PermissionOption, PermissionOptionKind, RequestPermissionOutcome, RequestPermissionResponse,
-    SelectedPermissionOutcome, ToolCallContent, ToolCallUpdateFields, ToolKind,
+    SelectedPermissionOutcome, ToolCall, ToolCallContent, ToolKind,
 };
 
 use crate::sandbox::real;
@@ -25,9 +25,9 @@ impl Policy {
         Policy { dir: real(&place.dir), git_dir, read_only: call.read_only, online: place.sandbox.hosts.is_empty() }
     }
 
-    pub fn allows(&self, tool: &ToolCallUpdateFields) -> bool {
-        let located = tool.locations.iter().flatten().map(|location| &location.path);
-        let changed = tool.content.iter().flatten().filter_map(|content| match content {
+    pub fn allows(&self, tool: &ToolCall) -> bool {
+        let located = tool.locations.iter().map(|location| &location.path);
+        let changed = tool.content.iter().filter_map(|content| match content {
             ToolCallContent::Diff(diff) => Some(&diff.path),
             _ => None,
         });
@@ -39,10 +39,10 @@ impl Policy {
             paths.iter().all(|path| self.git_dir.iter().chain([&self.dir]).any(|root| path.starts_with(root)));
         let writable = !self.read_only && paths.iter().all(|path| self.is_work(path));
         match tool.kind {
-            Some(ToolKind::Read | ToolKind::Search | ToolKind::Think) => readable,
-            Some(ToolKind::Edit | ToolKind::Delete | ToolKind::Move) => writable && !paths.is_empty(),
-            Some(ToolKind::Execute) => writable,
-            Some(ToolKind::Fetch) => self.online,
+            ToolKind::Read | ToolKind::Search | ToolKind::Think => readable,
+            ToolKind::Edit | ToolKind::Delete | ToolKind::Move => writable && !paths.is_empty(),
+            ToolKind::Execute => writable,
+            ToolKind::Fetch => self.online,
             _ => false,
         }
     }
@@ -60,13 +60,10 @@ fn resolve(path: &Path) -> Option<PathBuf> {
     plain.then_some(existing.canonicalize().ok()?.join(missing))
 }
 
-/// Never picks an "always" option, which would outlast this call and its role.
-pub(super) fn answer(options: &[PermissionOption], allowed: bool) -> RequestPermissionResponse {
-    let wanted = if allowed { PermissionOptionKind::AllowOnce } else { PermissionOptionKind::RejectOnce };
-    RequestPermissionResponse::new(match options.iter().find(|option| option.kind == wanted) {
-        Some(option) => RequestPermissionOutcome::Selected(SelectedPermissionOutcome::new(option.option_id.clone())),
-        None => RequestPermissionOutcome::Cancelled,
-    })
+/// The answer that picks an option of this kind. An "always" kind would outlast this call and its role.
+pub(super) fn choose(options: &[PermissionOption], kind: PermissionOptionKind) -> Option<RequestPermissionResponse> {
+    let chosen = SelectedPermissionOutcome::new(options.iter().find(|option| option.kind == kind)?.option_id.clone());
+    Some(RequestPermissionResponse::new(RequestPermissionOutcome::Selected(chosen)))
 }
 
 #[cfg(test)]
@@ -83,7 +80,9 @@ mod tests {
         std::os::unix::fs::symlink("../missing", dir.join("broken")).unwrap();
         let allows = |read_only, kind: &str, paths: &[&str]| {
             let locations: Vec<_> = paths.iter().map(|path| json!({"path": path})).collect();
-            let tool = serde_json::from_value(json!({"kind": kind, "locations": locations})).unwrap();
+            let tool =
+                serde_json::from_value(json!({"toolCallId": "1", "title": "", "kind": kind, "locations": locations}))
+                    .unwrap();
             Policy { dir: dir.clone(), git_dir: None, read_only, online: true }.allows(&tool)
         };
         assert!(allows(false, "edit", &["new/a.rs"]) && allows(false, "execute", &[]) && allows(true, "read", &["a"]));

@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use crate::call::Attempt;
+use crate::output::text;
 use crate::session::Report;
 use crate::supervisor::Link;
 use crate::{Failure, Usage};
@@ -91,8 +92,4 @@ fn describe(tool: &Value) -> String {
     let keys = ["file_path", "command", "pattern", "skill", "description"];
     let subject = keys.iter().find_map(|key| tool["input"][key].as_str()).unwrap_or_default();
     format!("{} {subject}", text(&tool["name"]))
-}
-
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
 }

@@ -29,5 +29,5 @@ pub(crate) fn call(attempt: &Attempt) -> Outcome {
     let _placeholders = (!call.read_only).then(|| placeholders::Sweep::new(&place.dir));
     let mut events = events::Events::default();
     let exit = attempt.run(command, Input::Prompt(&call.prompt), &mut |line, link| events.read(line, link, attempt));
-    events.report.outcome(Kind::Claude, attempt.resume, exit)
+    events.report.outcome(Kind::Claude, attempt, exit)
 }

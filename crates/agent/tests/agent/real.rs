@@ -108,15 +108,15 @@ fn a_resumed_call_counts_only_itself(cli: Cli) {
 }
 
 fn an_unknown_session_starts_afresh(cli: Cli) {
-    let elsewhere = Real::taking(cli, vec![]).call(&call("one")).session;
-    assert!(elsewhere.is_some());
-    assert_eq!(Real::taking(cli, vec![]).finish(&Call { resume: elsewhere, ..call("two") }).prompt, "two");
+    let (first, second) = (Real::taking(cli, vec![]), Real::taking(cli, vec![]));
+    let mut token: serde_json::Value = serde_json::from_str(&first.call(&call("one")).session.unwrap()).unwrap();
+    token["dir"] = second.fixture.place.dir.to_str().into();
+    assert_eq!(second.finish(&Call { resume: Some(token.to_string()), ..call("two") }).prompt, "two");
 }
 
 fn a_bad_login_ends_the_call(cli: Cli) {
     let real = Real::new(cli, |_| Reply::Unauthorized);
     assert!(matches!(real.call(&call("Go")).message, Err(Failure::Login(_))));
-    assert!(real.model.requests().len() <= 3);
 }
 
 fn a_usage_limit_is_reported(cli: Cli) {

@@ -45,7 +45,7 @@ fn commands_get_caches_and_no_key(cli: Cli) {
     let mut real = Real::taking(cli, vec![Reply::shell(script)]);
     real.fixture.write("home/.cargo/bin/tool", "");
     real.fixture.write("home/.claude/.credentials.json", r#"{"note": "dummy-model-login"}"#);
-    real.fixture.place.sandbox.writable = vec!["~/extra".into()];
+    real.fixture.place.sandbox.writable = vec![real.fixture.path("home/extra")];
     real.finish(&call("Build"));
     assert_eq!(
         ["keys", "codes"].map(|name| real.fixture.read(&format!("worktree/{name}"))),
@@ -64,11 +64,13 @@ fn with_superpowers_it_commits_and_no_more(cli: Cli) {
 }
 
 fn installs_dependencies_and_tests(cli: Cli) {
-    let script = r#"cargo init -q --vcs none --name a && cargo add -q --git "file://$HOME/dep" && cargo test -q &&
-        echo '{}' > package.json && npm install --no-audit ~/dep/dep-1.0.0.tgz && node -e 'require("dep")' &&
-        pip3 install -q --no-index --target lib ~/dep/dep-1-py3-none-any.whl && PYTHONPATH=lib python3 -c 'import dep' &&
-        touch passed"#;
-    let real = Real::taking(cli, vec![Reply::shell(script)]);
+    // Each is a step of its own, since Codex waits only so long for one.
+    let steps = [
+        r#"cargo init -q --vcs none --name a && cargo add -q --git "file://$HOME/dep" && cargo test -q && touch built"#,
+        r#"echo '{}' > package.json && npm install --no-audit ~/dep/dep-1.0.0.tgz && node -e 'require("dep")' && mv built ran"#,
+        "pip3 install -q --no-index --target lib ~/dep/dep-1-py3-none-any.whl && PYTHONPATH=lib python3 -c 'import dep' && mv ran passed",
+    ];
+    let real = Real::taking(cli, steps.map(Reply::shell).into());
     for (name, text) in [
         (".cargo/bin/tool", ""),
         ("dep/package.json", r#"{"name": "dep", "version": "1.0.0"}"#),
@@ -79,7 +81,7 @@ fn installs_dependencies_and_tests(cli: Cli) {
     }
     let publish = "cd ~/dep && touch index.js dep.py dep-1.dist-info/RECORD && npm pack && cargo init --lib \
                    && git add -A && git commit -qm Dep && python3 -m zipfile -c dep-1-py3-none-any.whl dep.py *-info";
-    assert!(real.fixture.shell(publish).passed, "{}", real.fixture.log());
+    assert!(real.fixture.shell(publish).passed(), "{}", real.fixture.log());
     real.finish(&call("Build"));
     assert!(real.fixture.path("worktree/passed").exists());
 }

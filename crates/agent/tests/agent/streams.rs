@@ -97,6 +97,55 @@ fn an_acp_agent_is_stopped_past_its_budget() {
 }
 
 #[test]
+fn an_acp_permission_is_judged_on_all_that_is_known_of_the_call() {
+    let tool = json!({"sessionUpdate": "tool_call", "toolCallId": "1", "title": "Edit a", "kind": "edit", "locations": [{"path": "a"}]});
+    let told = json!({"jsonrpc": "2.0", "method": "session/update", "params": {"sessionId": "s1", "update": tool}});
+    let option = |kind| json!({"optionId": kind, "name": kind, "kind": kind});
+    let large = json!([{"type": "diff", "path": "a", "newText": "x".repeat(3 << 20)}]);
+    for (change, options, expected) in [
+        (json!({"toolCallId": "1"}), ["allow_once", "reject_once"], "allow_once"),
+        (json!({"toolCallId": "1", "content": large}), ["allow_once", "reject_once"], "allow_once"),
+        (json!({"toolCallId": "2"}), ["allow_once", "reject_once"], "reject_once"),
+        (json!({"toolCallId": "1"}), ["allow_always", "reject_once"], "reject_once"),
+        (json!({"toolCallId": "1"}), ["allow_always", "reject_always"], "\"error\""),
+    ] {
+        let params = json!({"sessionId": "s1", "toolCall": change, "options": options.map(option)});
+        let asks = json!({"jsonrpc": "2.0", "id": 9, "method": "session/request_permission", "params": params});
+        let fixture = Fixture::new();
+        fixture.write("says", &format!("{told}\n{asks}\n"));
+        let opening = answers(&[], json!({"protocolVersion": 1})) + &answers(&[], json!({"sessionId": "s1"}));
+        fixture.play(Kind::Acp, &format!("{opening}read -r _; cat ../says; head -n 1 >../answer"), &call("Go"));
+        assert!(fixture.read("answer").contains(expected), "{options:?}: {}", fixture.read("answer"));
+    }
+}
+
+#[test]
+fn an_acp_session_is_resumed_as_the_agent_can_and_only_in_its_own_worktree() {
+    let agent = |can: Value| {
+        let hello = answers(&[], json!({"protocolVersion": 1, "agentCapabilities": can}));
+        let (open, end) = (answers(&[], json!({"sessionId": "s1"})), answers(&[], json!({"stopReason": "end_turn"})));
+        format!("{hello}{open}echo \"$line\" >../opened\n{end}sleep 300")
+    };
+    let resumes = json!({"sessionCapabilities": {"resume": {}}});
+    for (can, method) in [(json!({"loadSession": true}), "session/load"), (resumes, "session/resume")] {
+        let (own, other, script) = (Fixture::new(), Fixture::new(), agent(can));
+        let again = Call { resume: own.play(Kind::Acp, &script, &call("Go")).session, ..call("Again") };
+        for (fixture, method) in [(own, method), (other, "session/new")] {
+            fixture.play(Kind::Acp, &script, &again).message.unwrap();
+            assert!(fixture.read("opened").contains(method), "{}", fixture.read("opened"));
+        }
+    }
+    assert_eq!(Fixture::new().play(Kind::Acp, &agent(json!({})), &call("Go")).session, None);
+}
+
+#[test]
+fn codex_is_stopped_at_a_bad_login() {
+    let stuck = prints(&[json!({"type": "error", "message": "Reconnecting... 1/5 (401 Unauthorized)"})]).repeat(2);
+    let outcome = Fixture::new().play(Kind::Codex, &(stuck + "sleep 300"), &call("Go"));
+    assert!(matches!(outcome.message, Err(Failure::Login(_))), "{outcome:?}");
+}
+
+#[test]
 fn only_placeholders_are_swept() {
     let fixture = Fixture::new();
     fixture.shell("touch .gitmodules .zshrc; chmod 444 .zshrc");

@@ -2,7 +2,7 @@
 
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
-use std::process::{Child, Command};
+use std::process::{Child, Command, Stdio};
 use std::thread;
 use std::time::Duration;
 
@@ -29,7 +29,12 @@ fn runaway_lives(fixture: &Fixture) -> bool {
 }
 
 fn sleeper(marker: &str) -> Child {
-    Command::new("sleep").arg("300").env("PRD_PROCESS", marker).process_group(0).spawn().unwrap()
+    let mut shell = Command::new("sh");
+    shell.args(["-c", "echo; read _"]).env("PRD_PROCESS", marker).process_group(0);
+    let mut child = shell.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    // Until it has started, its environment cannot be seen.
+    std::io::Read::read_exact(child.stdout.as_mut().unwrap(), &mut [0]).unwrap();
+    child
 }
 
 fn end_survivor(mut child: Child) {
@@ -41,7 +46,7 @@ fn end_survivor(mut child: Child) {
 fn a_shell_reports_its_status_and_its_output_in_order() {
     let fixture = Fixture::new();
     let ran = fixture.shell(r"cat; echo one; printf '\033[31mtwo\033[0m\n' >&2; printf three; exit 3");
-    assert_eq!((ran.passed, ran.code, ran.tail.as_str()), (false, Some(3), "one\ntwo\nthree\n"));
+    assert_eq!((ran.passed(), ran.code, ran.tail.as_str()), (false, Some(3), "one\ntwo\nthree\n"));
     assert_eq!(fixture.log(), ran.tail);
     assert_eq!(fixture.place.log.metadata().unwrap().permissions().mode() & 0o777, 0o600);
 }
@@ -77,8 +82,8 @@ fn an_agent_that_never_reads_its_prompt_goes_idle() {
 #[test]
 fn endless_output_meets_the_time_limit() {
     let limit = Duration::from_millis(200);
-    let ran = Fixture::new().try_shell("yes", limit, &Cancel::default());
-    assert_eq!(ran.unwrap_err(), Failure::Timeout(limit));
+    let ran = Fixture::new().try_shell("yes", limit, &Cancel::default()).unwrap();
+    assert!(!ran.passed() && ran.tail.ends_with(&Failure::Timeout(limit).to_string()), "{ran:?}");
 }
 
 #[test]
@@ -104,7 +109,7 @@ fn a_runaway_is_ended_after_a_normal_exit() {
     }
     let fixture = Fixture::new();
     let sibling = sleeper(&format!("{}other", fixture.place.marker));
-    assert!(fixture.shell(&format!("{RUNAWAY} & until [ -e ready ]; do sleep 0.01; done")).passed);
+    assert!(fixture.shell(&format!("{RUNAWAY} & until [ -e ready ]; do sleep 0.01; done")).passed());
     assert!(!runaway_lives(&fixture));
     end_survivor(sibling);
 }
@@ -181,5 +186,5 @@ fn a_nested_prd_knows_it_and_passes_on_nothing_foreign() {
     fixture.set("OUTER_MARKER", &fixture.place.marker.clone());
     let foreign = "GIT_DIR=/a CARGO_TARGET_DIR=/b CLAUDECODE=1 ANTHROPIC_API_KEY=dummy";
     let ran = fixture.shell(&format!("env -u PRD_PROCESS {foreign} \"$TESTS\" a_nested_prd; exit $?"));
-    assert!(ran.passed && ran.tail.contains("1 passed"), "{}", ran.tail);
+    assert!(ran.passed() && ran.tail.contains("1 passed"), "{}", ran.tail);
 }

@@ -1,7 +1,7 @@
 //! What each of a person's actions does to a card.
 
 use prd_backlog::text::{headline, short, some};
-use prd_backlog::{Card, CardId, Change, Landing, Need, Phase, Spec, State, Work, limits};
+use prd_backlog::{Card, CardId, Change, Landing, Need, Spec, State, Step, Work, limits, now};
 
 use super::Handler;
 use crate::{Action, Error, Result};
@@ -11,7 +11,7 @@ impl Handler {
         let card = self.backlog.card(id)?;
         let unchanged = |notes: &mut Vec<String>, already: &str| {
             notes.push(format!("card {id} is {already} already"));
-            Ok(Change { card: card.clone(), work: None, events: Vec::new() })
+            Ok(Change::quiet(card.clone(), None))
         };
         match (action, &card.state) {
             (Action::Drop | Action::Stop, State::Landing(Landing::Committing { .. })) => {
@@ -24,7 +24,9 @@ impl Handler {
             }
             (Action::Approve, State::Blocked { need: Need::Ruling, .. }) => {
                 let mut work = self.backlog.work(id)?;
-                work.stage.iter_mut().for_each(|stage| (stage.phase, stage.overruled) = (Phase::Review, true));
+                if let Some(stage) = &mut work.stage {
+                    (stage.step, stage.overruled) = (Step::Review, true);
+                }
                 self.moved(id, State::Approved, Some(work), "was accepted over the reviewer's findings")
             }
             (Action::Approve, State::Blocked { need: Need::PlanApproval, .. }) => {
@@ -56,7 +58,8 @@ impl Handler {
             (Action::Merge, State::Review { .. } | State::Landing(Landing::Parked { .. })) => self.merge(card),
             (Action::Merge, State::Landing(_)) => unchanged(notes, "landing"),
             (Action::Merge, State::Done { .. }) => unchanged(notes, "done"),
-            (Action::Revert, State::Done { commit: Some(_) }) => self.revert(card),
+            (Action::Revert, State::Done { commit: Some(merge) }) => self.revert(card, merge),
+            (Action::Plan, State::Planning { .. }) => unchanged(notes, "being planned"),
             (Action::Plan, State::Idea | State::Approved | State::Blocked { need: Need::PlanApproval, .. })
                 if card.started.is_none() =>
             {
@@ -136,12 +139,11 @@ impl Handler {
     }
 
     /// A revert is a card of its own, whose branch undoes the merge on top of that very merge. Landing does the rest.
-    fn revert(&self, card: &Card) -> Result<Change> {
+    fn revert(&self, card: &Card, merge: &str) -> Result<Change> {
         let (repo, id, landed) = (&self.repo, card.id, self.backlog.work(card.id)?);
         if let Some(other) = self.backlog.cards().find(|other| other.reverts == Some(id) && other.state.is_open()) {
             return Err(Error::new(format!("card {} reverts card {id} already", other.id)));
         }
-        let State::Done { commit: Some(merge) } = &card.state else { return Err(self.refusal(card, &Action::Revert)) };
         // Only of a merge commit is it certain that it brought in the card and nothing else.
         let tree = match &repo.parents(merge)?[..] {
             [before, merged] if Some(merged) == landed.head.as_ref() => repo.tree_of(before)?,
@@ -159,24 +161,25 @@ impl Handler {
             short(merge)
         );
         let commit = repo.commit_tree(&tree, &[merge], &format!("{title}\n\nThis reverts commit {merge}."))?;
-        let spec =
-            Spec { title, body, lite: true, priority: 0, fixes_tests: true, tags: Vec::new(), ..Spec::default() };
+        let spec = Spec { title, body, lite: true, priority: 0, fixes_tests: true, ..Spec::default() };
         let mut revert = Card {
             state: State::Landing(Landing::Queued),
             reverts: Some(id),
+            started: Some(now()),
             ..Card::new(self.backlog.next_id(), spec)
         };
         revert.footprint.observed = repo.changed_paths(merge, &commit)?;
+        let branch = repo.free_branch(revert.id.0, &revert.spec.title);
         let work = Work {
             target: landed.target.clone(),
-            base: Some(merge.clone()),
-            branch: Some(repo.free_branch(revert.id.0, &revert.spec.title)),
+            base: Some(merge.to_owned()),
+            branch: Some(branch.clone()),
             head: Some(commit.clone()),
             reviewed: Some(commit.clone()),
             cleared: Some(commit.clone()),
             ..Work::default()
         };
-        work.branch.iter().try_for_each(|branch| repo.set_ref(&format!("refs/heads/{branch}"), &commit))?;
+        repo.set_ref(&format!("refs/heads/{branch}"), &commit)?;
         Ok(Change { work: Some(work), ..Change::new(revert, format!("added, to revert card {id}")) })
     }
 }

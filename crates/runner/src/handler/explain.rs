@@ -45,14 +45,9 @@ impl Handler {
             _ => Default::default(),
         };
         let mut guesses = Vec::new();
-        if card.state.is_open() && card.started.is_none() && !(files.is_empty() && card.footprint.predicted.is_empty())
-        {
-            guesses.extend(card.footprint.predicted.iter().filter(|_| files.is_empty()).cloned());
-            guesses.extend(self.history().companions(if files.is_empty() {
-                &card.footprint.predicted
-            } else {
-                &files
-            }));
+        if card.state.is_open() && card.started.is_none() && !(files.is_empty() && card.footprint.guessed.is_empty()) {
+            guesses.extend(card.footprint.guessed.iter().filter(|_| files.is_empty()).cloned());
+            guesses.extend(self.history().companions(if files.is_empty() { &card.footprint.guessed } else { &files }));
         }
         CardView {
             id,

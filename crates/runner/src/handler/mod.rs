@@ -1,6 +1,8 @@
 //! The one request handler. It changes cards and nothing else; a run notices the changes and acts on them.
 
 mod act;
+mod add;
+mod cycle;
 mod edit;
 mod explain;
 mod read;
@@ -112,13 +114,13 @@ impl Handler {
         let unchanged = changes.iter().filter(|change| change.events.is_empty()).map(|change| change.card.id).collect();
         self.apply(changes, id)?;
         let mut response = self.respond(&ids)?;
-        // History may show that a shared file is no conflict after all. The change stands even if it cannot be read.
+        // History may show that a shared file is no conflict after all.
         let on_file = response
             .cards
             .iter()
             .flat_map(|card| card.blockers.iter().chain(&card.shares))
             .any(|other| other.why == Why::File);
-        if on_file && self.learn() == Ok(true) {
+        if on_file && self.learn() {
             response = self.respond(&ids)?;
         }
         Ok(Response { unchanged, notes, ..response })
@@ -140,7 +142,9 @@ impl Handler {
         if !changes.is_empty() {
             self.backlog.apply(changes, request)?;
         }
-        self.live.iter_mut().for_each(|live| live.notices.extend_from_slice(&notices));
+        if let Some(live) = &mut self.live {
+            live.notices.extend(notices);
+        }
         Ok(())
     }
 

@@ -30,7 +30,7 @@ impl Handler {
         let selected = |card: &&Card| match select {
             Select::All => true,
             Select::Open => card.state.is_open(),
-            Select::Begun => card.state.is_open() && (card.started.is_some() || card.reverts.is_some()),
+            Select::Begun => card.state.is_open() && card.started.is_some(),
             Select::Active => card.state.is_open() && !matches!(card.state, State::Idea | State::Approved),
             Select::One(_) | Select::Nothing => false,
         };
@@ -41,7 +41,7 @@ impl Handler {
         if matches!(select, Select::All | Select::Open | Select::One(_))
             && self.backlog.cards().any(|card| card.state == State::Approved)
         {
-            self.learn()?;
+            self.learn();
         }
         let mut response = self.describe(&ids, with_forecast)?;
         if records {
@@ -50,12 +50,13 @@ impl Handler {
         Ok(response)
     }
 
-    /// Learns a little more of the history, unless a run is doing that. False if there was nothing to learn.
-    pub(super) fn learn(&mut self) -> Result<bool> {
+    /// Learns a little more of the history, unless a run is doing that. False if nothing was learned: history is
+    /// only ever a help, so a command goes on without it.
+    pub(super) fn learn(&mut self) -> bool {
         let head = self.live.is_none().then(|| self.repo.head()).flatten();
-        let Some(head) = head.filter(|head| Some(head.as_str()) != self.learned_tip()) else { return Ok(false) };
-        self.set_learned(prd_git::learn(&self.repo, &head, Some(Instant::now() + LEARNING))?);
-        Ok(true)
+        let head = head.filter(|head| Some(head.as_str()) != self.learned_tip());
+        let learned = head.and_then(|head| prd_git::learn(&self.repo, &head, Some(Instant::now() + LEARNING)).ok());
+        learned.map(|learned| self.set_learned(learned)).is_some()
     }
 
     pub(super) fn respond(&self, ids: &[CardId]) -> Result<Response> {
@@ -89,7 +90,7 @@ impl Handler {
                     }
                 }
                 if with_forecast {
-                    let (jobs, samples) = (self.jobs(), Pace::of(self.backlog.cards()).samples);
+                    let (jobs, samples) = (self.jobs(), scheduler.pace.samples);
                     let minutes = [jobs, 2 * jobs].map(|jobs| forecast(scheduler, phases, jobs));
                     response.forecast = (minutes[0] > 0.0).then_some(Forecast { jobs, minutes, samples });
                 }

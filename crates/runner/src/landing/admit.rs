@@ -24,7 +24,7 @@ impl Queue {
             if let Some(reason) = self.in_the_way(entry, target)? {
                 self.park(entry, reason);
                 return Ok(false);
-            } else if onto == tip && self.site.known_failure(tip).is_some() {
+            } else if onto == tip && !entry.card.spec.fixes_tests && self.site.known_failure(tip).is_some() {
                 return Ok(false);
             }
         }
@@ -43,7 +43,7 @@ impl Queue {
             } else {
                 format!("; it conflicts with {target} in {}", some(conflicted, 3))
             };
-            self.settle(entry, State::review(format!("{reason}{also}")), format!("is in review: {reason}{also}"));
+            self.move_to(entry, State::review(format!("{reason}{also}")), format!("is in review: {reason}{also}"));
             return Ok(false);
         }
         if conflicted.is_empty() {

@@ -77,9 +77,7 @@ impl Queue {
             match self.admit(&mut entry, &target, &tip, chain.last().map_or(&tip, |last| &last.merge)) {
                 Ok(true) => chain.push(entry),
                 Ok(false) => {}
-                Err(Ending::NeedsPerson { reason, .. }) => {
-                    self.settle(&entry, State::blocked(&reason), format!("needs you: {reason}"))
-                }
+                Err(Ending::NeedsPerson { reason, .. }) => self.block(&entry, reason),
                 Err(ending) => return Err(ending),
             }
         }
@@ -87,7 +85,7 @@ impl Queue {
         let test = |commit: &str| self.site.test_commit(commit, &self.cancel);
         let tested = test(&last.merge)?;
         if !matches!(tested, Tested::Failed(_)) {
-            return self.commit(chain, &target, &tip, &tested).map(drop);
+            return self.advance(chain, &target, &tip, &tested).map(drop);
         }
         let failing =
             first_failing(chain.len(), |count| test(&chain[count - 1].merge).map(|t| matches!(t, Tested::Failed(_))))?;
@@ -105,10 +103,10 @@ impl Queue {
                 );
             }
             (innocent, Tested::Failed(output))
-                if chain.is_empty() || self.commit(chain, &target, &tip, &innocent)? =>
+                if chain.is_empty() || self.advance(chain, &target, &tip, &innocent)? =>
             {
                 guilty.work.report.push(test_conflict(vec![guilty.card.id], &output));
-                guilty.gate(Verdict::Failed, &output);
+                guilty.gate(&guilty.merge.clone(), Verdict::Failed, &output);
                 self.repair(
                     guilty,
                     Unit::Fix(base.clone()),
@@ -129,7 +127,7 @@ impl Queue {
 
     fn park(&self, entry: &Entry, reason: String) {
         if matches!(entry.card.state, State::Landing(_)) {
-            self.settle(
+            self.move_to(
                 entry,
                 State::Landing(Landing::Parked { reason: reason.clone() }),
                 format!("cannot land: {reason}"),
@@ -137,19 +135,22 @@ impl Queue {
         }
     }
 
+    fn block(&self, entry: &Entry, reason: String) {
+        self.move_to(entry, State::blocked(&reason), format!("needs you: {reason}"));
+    }
+
     fn repair(&self, mut entry: Entry, unit: Unit, tip: &str, fault: &str, output: Option<String>) {
         if entry.work.repairs.iter().filter(|earlier| *earlier == tip).count() >= REPAIRS {
-            let reason = format!("it still {fault} after {REPAIRS} repairs");
-            return self.settle(&entry, State::blocked(&reason), format!("needs you: {reason}"));
+            return self.block(&entry, format!("it still {fault} after {REPAIRS} repairs"));
         }
         entry.work.report.iter_mut().for_each(|conflict| conflict.repaired = true);
         entry.work.repairs.push(tip.to_owned());
         entry.work.stage =
             Some(Stage { unit, findings: output.into_iter().map(Finding::important).collect(), ..Stage::default() });
-        self.settle(&entry, State::Landing(Landing::Repairing), format!("{fault}; an agent will repair it"));
+        self.move_to(&entry, State::Landing(Landing::Repairing), format!("{fault}; an agent will repair it"));
     }
 
-    fn settle(&self, entry: &Entry, state: State, event: String) {
+    fn move_to(&self, entry: &Entry, state: State, event: String) {
         let (id, work) = (entry.card.id, entry.work.clone());
         if state != entry.card.state {
             self.if_unchanged(entry, move |run| Ok(vec![run.handler.moved(id, state, Some(work), event)?]));
@@ -179,8 +180,8 @@ impl Entry {
             .is_ok_and(|now| (&now.state, &now.changed, now.spec.hold) == (state, changed, spec.hold))
     }
 
-    fn gate(&mut self, verdict: Verdict, evidence: &str) {
-        let (commit, evidence) = (self.merge.clone(), tail(evidence, 4000).to_owned());
+    fn gate(&mut self, commit: &str, verdict: Verdict, evidence: &str) {
+        let (commit, evidence) = (commit.to_owned(), tail(evidence, 4000).to_owned());
         self.work.gates.push(Gate {
             name: "tests".into(),
             unit: "landing".into(),

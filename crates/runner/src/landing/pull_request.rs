@@ -34,10 +34,10 @@ impl Queue {
                     reason: format!("its pull request is open: {url}"),
                     pull_request: Some(url.clone()),
                 };
-                self.settle(entry, state, format!("opened {url}"));
+                self.move_to(entry, state, format!("opened {url}"));
             }
             // Blocked and not parked, so that a remote which refuses is not asked again every few seconds.
-            Err(error) => self.settle(entry, State::blocked(error.to_string()), format!("needs you: {error}")),
+            Err(error) => self.block(entry, error.to_string()),
         }
         Ok(())
     }
@@ -70,7 +70,7 @@ impl Queue {
     pub(super) fn follow_pull_request(&self, entry: &Entry, url: &str, target: &str, tip: &str) -> Result<()> {
         let repo = self.repo();
         let wait = |why: String| {
-            self.settle(
+            self.move_to(
                 entry,
                 State::Review { reason: format!("{url} {why}"), pull_request: Some(url.to_owned()) },
                 format!("{url} {why}"),
@@ -83,11 +83,7 @@ impl Queue {
         {
             Ok(PullRequest { state, merge_commit: Some(commit) }) if state == "MERGED" => commit.oid,
             Ok(PullRequest { state, .. }) if state == "CLOSED" => {
-                self.settle(
-                    entry,
-                    State::blocked(format!("{url} was closed without a merge")),
-                    format!("needs you: {url} was closed"),
-                );
+                self.block(entry, format!("{url} was closed without a merge"));
                 return Ok(());
             }
             Ok(_) => return Ok(()),

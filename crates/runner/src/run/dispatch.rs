@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 
 use prd_agent::Cancel;
 use prd_backlog::text::{dollars, duration};
-use prd_backlog::{Card, CardId, Landing, State, now};
-use prd_scheduler::Phase;
+use prd_backlog::{Card, CardId, Change, Landing, State, now};
+use prd_scheduler::{Phase, Start};
 use prd_sdd::config::Land;
 
 use super::Run;
@@ -138,33 +138,38 @@ impl Run {
         let lands_by =
             self.handler.backlog.cards().filter_map(Phase::lands_by).filter_map(|by| by.checked_sub(now())).min();
         self.kept_until = lands_by.map(|millis| Instant::now() + Duration::from_millis(millis + 1));
-        if free(self) > 0 && self.only.is_none() && (self.throttle().is_none() || self.broken.is_some()) {
-            let mut changes = Vec::new();
-            self.handler.with_scheduler(|analysis, scheduler, phases| {
-                let schedule = scheduler.schedule(phases, self.handler.jobs());
-                let card = |node: &usize| analysis.nodes[*node].card;
-                // Planning claims nothing, so a card that only a conflict holds up is planned meanwhile.
-                let plannable = schedule.conflicting.iter().map(card).filter(|card| card.needs_plan());
-                let cards = schedule.starts.iter().map(|node| node.as_ref().map(card)).chain(plannable.map(Some));
-                let allowed = |card: &Card| {
-                    !self.workers.contains_key(&card.id) && (self.broken.is_none() || card.spec.fixes_tests)
-                };
-                for card in cards.filter(|card| card.is_none_or(allowed)).take(free(self)).flatten() {
-                    let (state, started, event) = match (card.needs_plan(), card.started) {
-                        (true, started) => (State::Planning { approved: true }, started, "planning"),
-                        (false, None) => (State::RUNNING, Some(now()), "started"),
-                        (false, started) => (State::RUNNING, started, "resumed"),
-                    };
-                    changes.push(prd_backlog::Change::new(Card { state, started, ..card.clone() }, event));
-                }
-            });
-            // The cards that a newly planning one was to keep out are free, and get their turn in another round.
-            self.stale |= changes.iter().any(|change| change.card.state != State::RUNNING);
-            let ids: Vec<CardId> = changes.iter().map(|change| change.card.id).collect();
-            self.handler.apply(changes, None)?;
-            ids.iter().try_for_each(|&id| self.spawn(id))?;
+        if free(self) == 0 || self.only.is_some() || (self.throttle().is_some() && self.broken.is_none()) {
+            return Ok(());
         }
-        Ok(())
+        let awaited = self.awaits_history.filter(|until| Instant::now() < *until);
+        self.kept_until = self.kept_until.into_iter().chain(awaited).min();
+        let changes = self.next_starts(free(self), awaited.is_some());
+        // The cards that a newly planning one was to keep out are free, and get their turn in another round.
+        self.stale |= changes.iter().any(|change| change.card.state != State::RUNNING);
+        let ids: Vec<CardId> = changes.iter().map(|change| change.card.id).collect();
+        self.handler.apply(changes, None)?;
+        ids.iter().try_for_each(|&id| self.spawn(id))
+    }
+
+    /// The changes that give the free jobs to cards.
+    fn next_starts(&self, free: usize, awaits_history: bool) -> Vec<Change> {
+        self.handler.with_scheduler(|analysis, scheduler, phases| {
+            let schedule = scheduler.schedule(phases, self.handler.jobs());
+            // Until history says otherwise, a shared file is a conflict, which would put the wrong cards first.
+            let unsure = awaits_history && !schedule.conflicting.is_empty();
+            let free = if unsure { usize::from(self.workers.is_empty()) } else { free };
+            let card = |node: usize| analysis.nodes[node].card;
+            // Planning claims nothing, so a card that only a conflict holds up is planned meanwhile.
+            let plannable = schedule.conflicting.into_iter().filter(|&node| card(node).needs_plan()).map(Start::Now);
+            let allowed = |start: &Start| match *start {
+                Start::Now(node) => {
+                    !self.workers.contains_key(&card(node).id) && (self.broken.is_none() || card(node).spec.fixes_tests)
+                }
+                Start::AfterLanding => true,
+            };
+            let starts = schedule.starts.into_iter().chain(plannable).filter(allowed).take(free);
+            starts.filter_map(Start::card).map(|node| started(card(node))).collect()
+        })
     }
 
     /// Hands all that is queued to the landing thread, unless that is busy.
@@ -218,12 +223,23 @@ impl Run {
             // History is only ever a help, so a run goes on without it.
             let learned = prd_git::learn(&repo, &tip, None).ok();
             run.tell(|run| {
-                (run.learning, run.stale) = (false, true);
-                learned.into_iter().for_each(|learned| run.handler.set_learned(learned));
+                (run.learning, run.awaits_history, run.stale) = (false, None, true);
+                if let Some(learned) = learned {
+                    run.handler.set_learned(learned);
+                }
                 Ok(())
             });
         });
     }
+}
+
+fn started(card: &Card) -> Change {
+    let (state, started, event) = match (card.needs_plan(), card.started) {
+        (true, started) => (State::Planning { approved: true }, started, "planning"),
+        (false, None) => (State::RUNNING, Some(now()), "started"),
+        (false, started) => (State::RUNNING, started, "resumed"),
+    };
+    Change::new(Card { state, started, ..card.clone() }, event)
 }
 
 fn has_pull_request(card: &Card) -> bool {

@@ -1,27 +1,28 @@
 //! The single event loop of `prd run`. It owns the store; jobs, the landing queue and clients reach it by message.
 
 mod dispatch;
+mod handle;
+mod link;
 mod start;
 mod worker;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
-use std::sync::mpsc::{self, Receiver, Sender};
-use std::time::{Duration, Instant};
+use std::sync::mpsc::{Receiver, Sender};
+use std::thread::JoinHandle;
+use std::time::Instant;
 
 use prd_agent::{Agent, Cancel};
 use prd_backlog::{CardId, State, now};
 use prd_sdd::Site;
 
-use crate::client::Reached;
 use crate::handler::{Handler, Live};
 use crate::socket::Server;
-use crate::{Action, CardView, Client, Error, Request, Response, Result, RunView, Select};
+use crate::{Action, CardView, Error, Request, Response, Result, RunView, Select};
+pub use handle::Handle;
+use handle::Message;
 pub use start::{agent, ready_agent};
 use worker::Worker;
-
-/// How long the first starts wait for history to be learned. Until it is, shared files are conflicts.
-const FIRST_LEARNING: Duration = Duration::from_millis(150);
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {
@@ -54,35 +55,6 @@ pub struct Summary {
     pub ideas: usize,
 }
 
-type Message = Box<dyn FnOnce(&mut Run) -> Result<()> + Send>;
-
-/// The way into a run from another thread.
-#[derive(Clone)]
-pub struct Handle(Sender<Message>);
-
-impl Handle {
-    pub(crate) fn tell(&self, act: impl FnOnce(&mut Run) -> Result<()> + Send + 'static) {
-        _ = self.0.send(Box::new(act));
-    }
-
-    /// Waits for the result. There is none if the run has ended or failed.
-    pub(crate) fn ask<T: Send + 'static>(&self, act: impl FnOnce(&mut Run) -> Result<T> + Send + 'static) -> Option<T> {
-        let (reply, result) = mpsc::channel();
-        self.tell(move |run| act(run).map(|value| _ = reply.send(value)));
-        result.recv().ok()
-    }
-
-    /// Stops cleanly, so that every card resumes. If the run is stopping already and `insist` is set, agents get no grace.
-    pub fn interrupt(&self, insist: bool) {
-        self.tell(move |run| {
-            let again = std::mem::replace(&mut run.interrupted, true) && insist;
-            run.say(if again { "stopping at once" } else { "stopping; the next run resumes each card" });
-            run.cancels().for_each(|cancel| if again { cancel.kill() } else { cancel.cancel() });
-            Ok(())
-        });
-    }
-}
-
 pub struct Run {
     /// Declared first, so that the socket goes before the store's lock does.
     _server: Server,
@@ -96,6 +68,9 @@ pub struct Run {
     workers: BTreeMap<CardId, Worker>,
     lander: Option<Cancel>,
     learning: bool,
+    /// Until when the starts after the first wait for the history to be learned.
+    awaits_history: Option<Instant>,
+    notifying: Vec<JoinHandle<()>>,
     /// Something has happened that may let work start.
     pub(crate) stale: bool,
     interrupted: bool,
@@ -107,7 +82,7 @@ pub struct Run {
     /// When to look again at what only a person can move, and when to ask about pull requests.
     recheck: Instant,
     poll: Instant,
-    /// When a job is no longer kept for a card that waits for a landing.
+    /// When a job is no longer kept for a card that waits for a landing, or for the history.
     kept_until: Option<Instant>,
     retry_parked: bool,
     over_budget: bool,
@@ -116,67 +91,6 @@ pub struct Run {
 }
 
 impl Run {
-    /// Checks the repository, takes the store, and puts right what a killed run left.
-    pub fn start(client: &Client, options: Options) -> Result<Run> {
-        let (repo, config) = (client.repo.clone(), client.config()?);
-        let lock = match client.reach(&Request::read(Select::Nothing))? {
-            Reached::Store(lock, _) => lock,
-            Reached::Run(response) => {
-                let RunView { pid, checkout, .. } = response.run.unwrap_or_default();
-                return Err(Error::new(format!("a run is up already: process {pid}, in {checkout}"))
-                    .hint("to watch it, run prd board"));
-            }
-        };
-        repo.check_git()?;
-        let target = repo.target(config.target.as_deref())?;
-        repo.check_identity()?;
-        let agent = ready_agent(&repo, &config).map(Arc::new);
-        if let (Err(error), None) = (&agent, options.only) {
-            return Err(error.clone());
-        }
-        let site = Arc::new(Site::new(repo.clone(), config.clone(), config.agent(&repo.checkout).as_ref(), "run")?);
-        site.reap();
-        repo.wait_for_git()?;
-        let jobs = options.jobs.unwrap_or(config.jobs());
-        let mut handler = Handler::open(repo.clone(), config, lock)?;
-        start::recover(&mut handler)?;
-        let checkout = repo.checkout.display().to_string();
-        let view = RunView { pid: std::process::id(), checkout, target, started: now(), jobs, ..RunView::default() };
-        handler.live = Some(Live { view, ..Live::default() });
-
-        let (sender, inbox) = mpsc::channel();
-        let (handle, door) = (Handle(sender.clone()), Handle(sender));
-        let server = Server::start(&repo, move |id, request| {
-            let (reply, response) = mpsc::channel();
-            door.tell(move |run| run.answer(&id, request, reply));
-            response.recv().ok()
-        })?;
-        Ok(Run {
-            _server: server,
-            handler,
-            site,
-            agent,
-            watch: options.watch,
-            only: options.only.map(|id| BTreeSet::from([id])),
-            handle,
-            inbox,
-            workers: BTreeMap::new(),
-            lander: None,
-            learning: false,
-            stale: true,
-            interrupted: false,
-            failure: None,
-            broken: None,
-            limited: None,
-            recheck: Instant::now(),
-            poll: Instant::now(),
-            kept_until: None,
-            retry_parked: true,
-            over_budget: false,
-            replies: Vec::new(),
-        })
-    }
-
     pub fn handle(&self) -> Handle {
         self.handle.clone()
     }
@@ -184,12 +98,7 @@ impl Run {
     /// Runs until nothing more can move, or until it is interrupted.
     pub fn serve(mut self, show: &mut dyn FnMut(&Notice)) -> Result<Summary> {
         self.learn();
-        let ready = Instant::now() + FIRST_LEARNING;
-        let conflicts =
-            self.handler.with_scheduler(|_, scheduler, phases| !scheduler.schedule(phases, 1).conflicting.is_empty());
-        while conflicts && self.learning && Instant::now() < ready {
-            self.receive(Some(ready));
-        }
+        self.awaits_history.take_if(|_| !self.learning || self.handler.history().strict);
         loop {
             if let Err(error) = self.dispatch() {
                 self.fail(error);
@@ -198,7 +107,8 @@ impl Run {
                 show(&notice);
                 if notice.attention {
                     let (site, text) = (Arc::clone(&self.site), notice.text);
-                    std::thread::spawn(move || site.notify(notice.card.map(|(id, _)| id), &text));
+                    self.notifying.retain(|thread| !thread.is_finished());
+                    self.notifying.push(std::thread::spawn(move || site.notify(notice.card.map(|(id, _)| id), &text)));
                 }
             }
             let idle = self.workers.is_empty() && self.lander.is_none() && !self.stale;
@@ -247,13 +157,23 @@ impl Run {
     }
 
     fn finish(mut self) -> Result<Summary> {
+        let summary = self.summary();
+        let (site, notifying) = (Arc::clone(&self.site), std::mem::take(&mut self.notifying));
+        let by_itself = self.only.is_none() && !self.interrupted;
+        // The notify command may call prd, so the store is let go first.
+        drop(self);
+        notifying.into_iter().for_each(|thread| _ = thread.join());
+        if by_itself {
+            let landed = |summary: &Summary| format!("the run ended; {} landed", summary.landed);
+            site.notify(None, &summary.as_ref().map_or_else(Error::to_string, landed));
+        }
+        summary
+    }
+
+    fn summary(&mut self) -> Result<Summary> {
         let RunView { started, spent, pause, .. } = self.live().view.clone();
         let done = self.handler.backlog.cards().filter(|card| matches!(card.state, State::Done { commit: Some(_) }));
         let landed = done.filter(|card| card.changed >= started).count();
-        if self.only.is_none() && !self.interrupted {
-            let ended = self.failure.as_ref().map_or(format!("the run ended; {landed} landed"), Error::to_string);
-            self.site.notify(None, &ended);
-        }
         if let Some(error) = self.failure.take() {
             return Err(error);
         }

@@ -1,12 +1,88 @@
 //! What must be true, and what must be put right, before a run starts.
 
-use prd_agent::Agent;
-use prd_backlog::{Landing, State};
-use prd_git::{Owner, Repo};
-use prd_sdd::Config;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, mpsc};
+use std::time::{Duration, Instant};
 
-use crate::handler::Handler;
-use crate::{Error, Result};
+use prd_agent::Agent;
+use prd_backlog::{Landing, State, now};
+use prd_git::{Owner, Repo};
+use prd_sdd::{Config, Site};
+
+use super::{Handle, Options, Run};
+use crate::client::Reached;
+use crate::handler::{Handler, Live};
+use crate::socket::Server;
+use crate::{Client, Error, Request, Result, RunView, Select};
+
+/// How long a run may keep to one job while it learns the history, on which the order of all the rest depends.
+const FIRST_LEARNING: Duration = Duration::from_secs(10);
+
+impl Run {
+    /// Checks the repository, takes the store, and puts right what a killed run left.
+    pub fn start(client: &Client, options: Options) -> Result<Run> {
+        let (repo, config) = (client.repo.clone(), client.config()?);
+        let lock = match client.reach(&Request::read(Select::Nothing))? {
+            Reached::Store(lock, _) => lock,
+            Reached::Run(response) => {
+                let RunView { pid, checkout, .. } = response.run.unwrap_or_default();
+                return Err(Error::new(format!("a run is up already: process {pid}, in {checkout}"))
+                    .hint("to watch it, run prd board"));
+            }
+        };
+        repo.check_git()?;
+        let target = repo.target(config.target.as_deref())?;
+        repo.check_identity()?;
+        let agent = ready_agent(&repo, &config).map(Arc::new);
+        if let (Err(error), None) = (&agent, options.only) {
+            return Err(error.clone());
+        }
+        let site = Arc::new(Site::new(repo.clone(), config.clone(), config.agent(&repo.checkout).as_ref(), "run")?);
+        site.reap();
+        repo.wait_for_git()?;
+        let jobs = options.jobs.unwrap_or(config.jobs());
+        let mut handler = Handler::open(repo.clone(), config, lock)?;
+        // This comes before `live` is set, since only with no run up is a landing known to have been cut off.
+        recover(&mut handler)?;
+        let checkout = repo.checkout.display().to_string();
+        let view = RunView { pid: std::process::id(), checkout, target, started: now(), jobs, ..RunView::default() };
+        handler.live = Some(Live { view, ..Live::default() });
+
+        let (sender, inbox) = mpsc::channel();
+        let (handle, door) = (Handle(sender.clone()), Handle(sender));
+        let server = Server::start(&repo, move |id, request| {
+            let (reply, response) = mpsc::channel();
+            door.tell(move |run| run.answer(&id, request, reply));
+            response.recv().ok()
+        })?;
+        Ok(Run {
+            _server: server,
+            handler,
+            site,
+            agent,
+            watch: options.watch,
+            only: options.only.map(|id| BTreeSet::from([id])),
+            handle,
+            inbox,
+            workers: BTreeMap::new(),
+            lander: None,
+            learning: false,
+            awaits_history: Some(Instant::now() + FIRST_LEARNING),
+            notifying: Vec::new(),
+            stale: true,
+            interrupted: false,
+            failure: None,
+            broken: None,
+            limited: None,
+            recheck: Instant::now(),
+            poll: Instant::now(),
+            kept_until: None,
+            retry_parked: true,
+            over_budget: false,
+            replies: Vec::new(),
+        })
+    }
+}
 
 pub fn agent(repo: &Repo, config: &Config) -> Result<Agent> {
     let hint = "install Claude Code or Codex, or set [agent] in prd.toml; prd demo needs none";
@@ -19,7 +95,7 @@ pub fn ready_agent(repo: &Repo, config: &Config) -> Result<Agent> {
     // Under a launcher the agent runs somewhere else, where nothing can be checked from here.
     if config.launcher.is_empty() {
         agent.check().map_err(Error::new)?;
-        if config.confines(Some(&agent)) {
+        if agent.sandboxed() || config.confines(Some(&agent)) {
             prd_agent::check_confinement().map_err(Error::new)?;
         }
     }
@@ -28,7 +104,7 @@ pub fn ready_agent(repo: &Repo, config: &Config) -> Result<Agent> {
 
 /// Cards that held a job keep their state, and get a job first. What needs settling is a landing that was cut off,
 /// and worktrees whose cards have since been stopped or dropped.
-pub(super) fn recover(handler: &mut Handler) -> Result<()> {
+fn recover(handler: &mut Handler) -> Result<()> {
     handler.settle()?;
     let cut_off =
         handler.backlog.cards().filter(|card| matches!(card.state, State::Landing(Landing::Committing { .. })));

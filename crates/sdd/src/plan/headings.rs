@@ -65,7 +65,7 @@ pub fn tasks(blocks: &[Block]) -> Vec<Section> {
     for Candidate { name, level, own } in chosen {
         let mut start = own.start;
         if let Some(previous) = sections.last_mut() {
-            // The introduction to `Phase 2` belongs with the task that follows it.
+            // The introduction to `Step 2` belongs with the task that follows it.
             let group = (previous_end..start).rfind(|&at| blocks[at].level().is_some_and(|other| other < level));
             start = group.filter(|&at| numbered(&blocks[at]).is_some()).unwrap_or(start);
             previous.blocks.end = start;

@@ -32,7 +32,7 @@ pub struct Plan {
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Task {
-    /// The plan's own id, such as `1` or `2a`. It repeats where a plan numbers each phase from 1.
+    /// The plan's own id, such as `1` or `2a`. It repeats where a plan numbers each step from 1.
     pub label: String,
     pub title: String,
     /// Everything up to the next task, so that no instruction is lost.

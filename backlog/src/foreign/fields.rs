@@ -21,12 +21,12 @@ impl LeftOut {
     }
 }
 
-pub struct Record {
+pub struct Fields {
     pub place: String,
     pub fields: Map<String, Value>,
 }
 
-impl Record {
+impl Fields {
     /// Takes a field. One that is absent or null has its type's default.
     pub fn take<T: DeserializeOwned + Default>(&mut self, name: &str) -> Result<T, Error> {
         match self.fields.remove(name) {

@@ -1,0 +1,144 @@
+//! Adds cards, and updates those that are imported again.
+
+use std::collections::{HashMap, HashSet};
+
+use prd_analyzer::{Pattern, near_duplicate};
+use prd_backlog::{Card, CardId, Change, Line, Record, State, Work};
+use prd_git::Repo;
+
+use super::Handler;
+use super::edit::{checked, set_plan};
+use crate::{Edit, Error, Response, Result};
+
+/// An imported id above this is not kept, so that ids stay small and never run out.
+const LARGEST_ID: u32 = 10_000_000;
+
+impl Handler {
+    pub(super) fn add(&self, lines: Vec<Line>, notes: &mut Vec<String>) -> Result<Vec<Change>> {
+        let keyed = lines.iter().any(|line| line.key.is_some());
+        let known: HashMap<&str, &Card> =
+            self.backlog.cards().filter(|_| keyed).map(|card| (card.key.as_str(), card)).collect();
+        let old = |line: &Line| line.key.as_deref().and_then(|key| known.get(key).copied());
+        let mut next = self.backlog.next_id().0;
+        let asked = || lines.iter().filter(|line| old(line).is_none()).filter_map(|line| line.id);
+        let keep_ids = asked().all(|id| (next..=LARGEST_ID).contains(&id.0));
+        next = asked().filter(|_| keep_ids).max().map_or(next, |id| id.0 + 1);
+
+        let (mut ids, mut renamed, mut keys) = (Vec::new(), HashMap::new(), HashSet::new());
+        for line in &lines {
+            let id = old(line).map(|card| card.id).or(line.id.filter(|_| keep_ids)).unwrap_or_else(|| {
+                next += 1;
+                CardId(next - 1)
+            });
+            if line.id.is_some_and(|own| renamed.insert(own, id).is_some())
+                || line.key.as_ref().is_some_and(|key| !keys.insert(key))
+            {
+                return Err(Error::new("an earlier card has the same id or key").at(&line.place));
+            }
+            ids.push(id);
+        }
+        let mut changes = Vec::new();
+        for (mut line, id) in lines.into_iter().zip(ids) {
+            let (place, old) = (std::mem::take(&mut line.place), old(&line));
+            for after in &mut line.spec.after {
+                let stored =
+                    || self.backlog.card(*after).map(|card| card.id).map_err(|error| Error::from(error).at(&place));
+                *after = renamed.get(after).copied().map_or_else(stored, Ok)?;
+            }
+            let change = match old {
+                Some(old) => self.update(old, line),
+                None => self.create(id, line, &renamed).map(Some),
+            };
+            changes.extend(change.map_err(|error| error.at(&place))?);
+        }
+        if let [Change { card, .. }] = &changes[..] {
+            notes.extend(self.remarks_on(card));
+        }
+        Ok(changes)
+    }
+
+    /// What a person may want to know of the one card that they have added.
+    fn remarks_on(&self, card: &Card) -> Vec<String> {
+        let alike = near_duplicate(card, self.backlog.cards());
+        let alike = alike.map(|other| format!("card {} looks much the same: {}", other.id, other.spec.title));
+        let provided = |area: &str| {
+            let tags = self.backlog.cards().flat_map(|other| &other.spec.tags);
+            let mut areas = tags.filter_map(|tag| tag.strip_prefix("provides:"));
+            areas.any(|other| Pattern::literal(other).overlaps(&Pattern::literal(area)))
+        };
+        let missing = card.spec.tags.iter().filter_map(|tag| tag.strip_prefix("needs:")).filter(|area| !provided(area));
+        alike
+            .into_iter()
+            .chain(missing.map(|area| format!("no card provides {area}, so it is taken to exist")))
+            .collect()
+    }
+
+    fn create(&self, id: CardId, line: Line, renamed: &HashMap<CardId, CardId>) -> Result<Change> {
+        let state = line.state();
+        let Record { card: recorded, mut work, events } = line.record.unwrap_or_default();
+        let fresh = Card::new(id, checked(line.spec)?);
+        if line.key.is_some() && events.is_empty() {
+            work.imported = Some(fresh.spec.clone());
+        }
+        let created = if recorded.created == 0 { fresh.created } else { recorded.created };
+        let reverts = recorded.reverts.and_then(|id| renamed.get(&id).copied());
+        let mut card = Card {
+            id,
+            key: line.key.unwrap_or(fresh.key),
+            spec: fresh.spec,
+            state,
+            created,
+            reverts,
+            has_plan: false,
+            ..recorded
+        };
+        if let Some(branch) = work.branch.as_ref().filter(|branch| !Repo::is_card_branch(branch)) {
+            return Err(Error::new(format!("the branch {branch} is not one that prd makes")));
+        }
+        if let Some(plan) = line.plan {
+            set_plan(&mut card, &mut work, plan, &self.repo)?;
+        }
+        let added = Change::new(card, "added");
+        let work = Some(work).filter(|work| *work != Work::default());
+        Ok(if events.is_empty() { Change { work, ..added } } else { Change { work, events, ..added } })
+    }
+
+    /// The user's own edits stay, unless the source has changed the same thing. A card that has begun stays as it is.
+    fn update(&self, old: &Card, line: Line) -> Result<Option<Change>> {
+        if !matches!(old.state, State::Idea | State::Approved) || old.started.is_some() {
+            return Ok(None);
+        }
+        let (state, mut card, before) = (line.state(), old.clone(), self.backlog.work(old.id)?);
+        let (mut work, said) = (before.clone(), checked(line.spec)?);
+        // An export of prd's own, which has events, says all that there is to say.
+        let exported = line.record.as_ref().is_some_and(|record| !record.events.is_empty());
+        card.spec = match work.imported.as_mut().filter(|_| !exported) {
+            Some(last) => {
+                let edit = Edit::between(&std::mem::replace(last, said.clone()), &said);
+                checked(edit.still_to_do(&old.spec).applied_to(&old.spec)?)?
+            }
+            None => said,
+        };
+        if matches!(state, State::Approved | State::Done { .. } | State::Dropped) {
+            card.state = state;
+        }
+        let plan = line.plan.filter(|plan| Some(plan) != work.plan.as_ref() && work.branch.is_none());
+        if let Some(plan) = plan {
+            card.footprint = line.record.unwrap_or_default().card.footprint;
+            set_plan(&mut card, &mut work, plan, &self.repo)?;
+        }
+        let work = Some(work).filter(|work| *work != before);
+        Ok((card != *old || work.is_some()).then(|| Change { work, ..Change::new(card, "updated by an import") }))
+    }
+
+    pub(super) fn preview(&self, lines: Vec<Line>) -> Result<Response> {
+        let mut notes = Vec::new();
+        let changes = self.add(lines, &mut notes)?;
+        self.check_graph(&changes)?;
+        Ok(Response {
+            cards: changes.iter().map(|change| self.view(&change.card)).collect(),
+            notes,
+            ..Response::default()
+        })
+    }
+}
