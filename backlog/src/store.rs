@@ -70,15 +70,10 @@ impl Backlog {
         if revision < expected {
             return Err(Error::Damaged(format!("it holds {revision} of its {expected} changes")));
         }
-        let mut cards = Vec::new();
-        for entry in db.scan_prefix("c") {
-            let card: Card = serde_json::from_slice(&entry?.1)?;
-            cards.push((card.id, card));
-        }
         Ok(Backlog {
+            cards: read_cards(&db)?,
             db: Some(db),
             dir: dir.to_owned(),
-            cards: BTreeMap::from_iter(cards),
             revision,
             last_blob: blobs(dir).max().unwrap_or(0),
         })
@@ -175,6 +170,21 @@ impl Backlog {
     fn db(&self) -> Result<&sled::Db, Error> {
         self.db.as_ref().ok_or_else(|| std::io::Error::other("an earlier write failed").into())
     }
+}
+
+/// Every command waits for this, so the two halves are read at the same time.
+fn read_cards(db: &sled::Tree) -> Result<BTreeMap<CardId, Card>, Error> {
+    let Some(last) = db.scan_prefix("c").next_back() else { return Ok(BTreeMap::new()) };
+    let last: Card = serde_json::from_slice(&last?.1)?;
+    let [first, middle, end] = [0, last.id.0 / 2, last.id.0 + 1].map(|id| key(b'c', CardId(id)));
+    let read = |from: &[u8], to: &[u8]| -> Result<Vec<Card>, Error> {
+        db.range(from..to).values().map(|value| Ok(serde_json::from_slice(&value?)?)).collect()
+    };
+    std::thread::scope(|scope| {
+        let later = scope.spawn(|| read(&middle, &end));
+        let (earlier, later) = (read(&first, &middle)?, later.join().expect("reading does not panic")?);
+        Ok(earlier.into_iter().chain(later).map(|card| (card.id, card)).collect())
+    })
 }
 
 fn key(kind: u8, id: CardId) -> Vec<u8> {

@@ -96,3 +96,26 @@ fn merge_prints_the_report_and_show_keeps_it() {
     fx.prd("merge 1").exits(0).says("card 1 × the target  shared.txt");
     fx.prd("show 1").says("Conflict report").says("the target │ mine");
 }
+
+#[test]
+fn a_report_that_reuses_verdicts_is_the_same_as_a_fresh_one() {
+    let (fx, _run) = at_work("", &["write"; 3]);
+    let trees = [1, 2, 3].map(|id| fx.card(id)["worktree"].as_str().unwrap().to_owned());
+    let (mut rng, mut reports) = (fastrand::Rng::with_seed(7), std::collections::HashSet::new());
+    for round in 0..24 {
+        let (tree, line) = (&trees[rng.usize(..3)], rng.u8(1..7));
+        let edit = match (rng.u8(..10), rng.choice(["code.py", "shared.txt"]).unwrap()) {
+            (0, file) => format!("mv {file} {file}.old || true"),
+            (1, _) => "git checkout -q .; git clean -qfd".into(),
+            (2, _) => format!("rm -rf new; echo {round} >new"),
+            (3, _) => format!("rm -rf new; mkdir new; echo {round} >new/a"),
+            (_, file) => format!("touch {file}; sed '{line}s/$/ # {round}/' {file} >edited; mv edited {file}"),
+        };
+        fx.sh(&format!("cd '{tree}'; {edit}"));
+        let reused = fx.prd("conflicts --json").out;
+        fx.sh("rm -f .git/prd/cache/*-conflicts.json");
+        assert_eq!(reused, fx.prd("conflicts --json").out, "after {edit}");
+        reports.insert(reused);
+    }
+    assert!(reports.len() > 8, "{reports:?}");
+}

@@ -108,8 +108,7 @@ fn streaming(config: &str, script: &str) -> Fixture {
 
 #[test]
 fn a_call_that_ends_at_the_budget_of_the_run_does_not_block_its_card() {
-    let spent =
-        r#"echo '{"type":"result","subtype":"error_max_budget_usd","is_error":true,"total_cost_usd":15}'; exit"#;
+    let spent = r#"echo '{"type":"system","subtype":"init","session_id":"s"}'; echo '{"type":"result","subtype":"error_max_budget_usd","is_error":true,"total_cost_usd":15}'; exit"#;
     let fx = streaming("[limits]\nrun_usd = 15", spent);
     fx.lite("Card");
     fx.prd("run").exits(3).says("the run has spent its budget");

@@ -84,7 +84,7 @@ impl<'a> Analysis<'a> {
         nodes.sort_by_key(|node| node.card.id);
         let mut graph = DiGraph::with_capacity(nodes.len(), 0);
         let index: HashMap<CardId, NodeIndex> = nodes.iter().map(|node| (node.card.id, graph.add_node(()))).collect();
-        let mut providers = Index::default();
+        let mut providers = Index::new(0);
         for node in &nodes {
             node.provides.iter().for_each(|area| providers.insert(area, node.card));
         }

@@ -1,41 +1,45 @@
 //! Finds which patterns overlap a given one without comparing it to all of them.
 
 use foldhash::{HashMap, HashMapExt};
+use smallvec::{SmallVec, smallvec};
 
 use crate::Pattern;
 use crate::pattern::folders;
 
+/// Nearly every list here has one item, which then needs no allocation.
+type Few<T> = SmallVec<[T; 2]>;
+
 /// Patterns, each with the values that were filed under it. Equal patterns share one entry.
 pub struct Index<'a, T> {
-    entries: Vec<(&'a Pattern, Vec<T>)>,
-    by_text: HashMap<&'a str, usize>,
+    entries: Vec<(&'a Pattern, Few<T>)>,
     /// Entries by their anchor, and by each folder above it.
-    at: HashMap<&'a str, Vec<usize>>,
+    at: HashMap<&'a str, Few<usize>>,
     below: HashMap<&'a str, Vec<usize>>,
 }
 
-impl<T> Default for Index<'_, T> {
-    fn default() -> Self {
-        Index { entries: Vec::new(), by_text: HashMap::new(), at: HashMap::new(), below: HashMap::new() }
-    }
-}
-
 impl<'a, T> Index<'a, T> {
+    /// It has room for this many patterns, and grows past that.
+    pub fn new(patterns: usize) -> Self {
+        Index { entries: Vec::with_capacity(patterns), at: HashMap::with_capacity(patterns), below: HashMap::new() }
+    }
+
     pub fn insert(&mut self, pattern: &'a Pattern, value: T) {
-        let next = self.entries.len();
-        let entry = *self.by_text.entry(pattern.as_str()).or_insert(next);
-        if entry == next {
-            self.entries.push((pattern, Vec::new()));
-            self.at.entry(pattern.anchor()).or_default().push(entry);
-            above(pattern.anchor()).for_each(|folder| self.below.entry(folder).or_default().push(entry));
+        let anchored = self.at.entry(pattern.anchor()).or_default();
+        match anchored.iter().find(|&&entry| self.entries[entry].0.as_str() == pattern.as_str()) {
+            Some(&entry) => self.entries[entry].1.push(value),
+            None => {
+                anchored.push(self.entries.len());
+                above(pattern.anchor())
+                    .for_each(|folder| self.below.entry(folder).or_default().push(self.entries.len()));
+                self.entries.push((pattern, smallvec![value]));
+            }
         }
-        self.entries[entry].1.push(value);
     }
 
     pub fn overlapping<'s>(&'s self, pattern: &'s Pattern) -> impl Iterator<Item = (&'a Pattern, &'s [T])> {
         let anchor = pattern.anchor();
-        let outer = above(anchor).chain([anchor]).filter_map(|folder| self.at.get(folder));
-        let entries = outer.chain(self.below.get(anchor)).flatten().map(|&entry| &self.entries[entry]);
+        let outer = above(anchor).chain([anchor]).filter_map(|folder| self.at.get(folder)).flatten();
+        let entries = outer.chain(self.below.get(anchor).into_iter().flatten()).map(|&entry| &self.entries[entry]);
         entries.filter(|(other, _)| other.overlaps(pattern)).map(|(other, values)| (*other, values.as_slice()))
     }
 }

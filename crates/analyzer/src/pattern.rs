@@ -93,7 +93,7 @@ impl Pattern {
 
 /// `a` and `a/b` for `a/b/c`.
 pub(crate) fn folders(path: &str) -> impl Iterator<Item = &str> {
-    path.match_indices('/').map(|(end, _)| &path[..end])
+    path.bytes().enumerate().filter(|(_, byte)| *byte == b'/').map(|(end, _)| &path[..end])
 }
 
 #[cfg(test)]

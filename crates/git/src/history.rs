@@ -68,12 +68,8 @@ pub fn learn(repo: &Repo, tip: &str, deadline: Option<Instant>) -> Result<Learne
     while !new.is_empty() && deadline.is_none_or(|deadline| Instant::now() < deadline) {
         let batch: Vec<Oid> = new.drain(new.len().saturating_sub(BATCH)..).rev().collect();
         let old = new.len() > 2 * NEARBY as usize;
-        let read = |share: &[Oid]| {
-            let library = repo.library()?;
-            Ok(share.iter().map(|commit| state.read(&library, *commit, old)).collect::<Vec<_>>())
-        };
-        let shares: Vec<_> = in_parallel(&batch, read).into_iter().collect::<Result<_>>()?;
-        shares.into_iter().flatten().for_each(|changes| state.add(&changes));
+        let read = in_parallel(&batch, |commit| Ok(state.read(&*repo.library()?, *commit, old)));
+        read.into_iter().collect::<Result<Vec<_>>>()?.iter().for_each(|changes| state.add(changes));
         state.seen.extend(batch.iter().map(Oid::to_string));
     }
     state.seen.drain(..state.seen.len().saturating_sub(DEPTH));

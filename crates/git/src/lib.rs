@@ -5,12 +5,14 @@
 
 mod cache;
 mod command;
+mod describe;
 mod edits;
 mod history;
 mod hunks;
 mod include;
 mod merge;
 mod objects;
+mod parallel;
 mod pool;
 mod remote;
 mod repo;
@@ -23,13 +25,15 @@ mod target;
 mod worktree;
 
 pub use command::REDIRECTS;
+pub use describe::text_conflicts;
 pub use history::{Learned, learn, learned};
 pub use hunks::{changed_words, dropped_work};
 pub use merge::Merge;
 pub use objects::Changed;
+pub use parallel::in_parallel;
 pub use pool::Owner;
 pub use repo::Repo;
-pub use report::{Subject, conflicts, in_parallel, text_conflicts};
+pub use report::{Subject, conflicts};
 pub use target::Advance;
 pub use worktree::Worktree;
 

@@ -78,13 +78,13 @@ impl Repo {
     /// Every worktree of `prd`'s, only to be looked at.
     pub fn worktrees(&self) -> Vec<Worktree> {
         let complete = self.markers().into_iter().filter(Marker::is_complete);
-        complete.map(|marker| Worktree { repo: self.clone(), marker, lock: None }).collect()
+        complete.map(|marker| Worktree::new(self, marker, None)).collect()
     }
 
     pub fn worktree_of(&self, card: CardId) -> Option<Worktree> {
         let marker =
             self.markers().into_iter().find(|marker| marker.owner.card() == Some(card) && marker.is_complete())?;
-        Some(Worktree { repo: self.clone(), marker, lock: None })
+        Some(Worktree::new(self, marker, None))
     }
 
     /// The worktree that `owner`'s card has already, or else a free or a new one, in which nothing is checked out
@@ -106,7 +106,7 @@ impl Repo {
             if lock.try_lock().is_err() {
                 continue;
             }
-            let mut worktree = Worktree { repo: self.clone(), marker: Marker::default(), lock: Some(lock) };
+            let mut worktree = Worktree::new(self, Marker::default(), Some(lock));
             match self.marker(number) {
                 Some(marker) if marker.is_complete() && marker.owner != free => continue,
                 Some(marker) if marker.is_complete() => worktree.marker = marker,

@@ -1,20 +1,17 @@
 //! The conflict report: git's verdict on each pair of changes, and the clashes of symbols in those that merge.
 
 use std::collections::{BTreeMap, HashSet};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use git2::Repository;
-use prd_backlog::{CardId, Conflict, ConflictKind};
-use prd_symbols::{ClashKind, FileChange, Side};
+use prd_backlog::{CardId, Conflict};
+use prd_symbols::{FileChange, Side};
 
-use crate::hunks::Conflicted;
-use crate::objects::{changes, id, text, text_at};
-use crate::{Changed, Merge, Repo, Result, cache};
-
-/// Each side of a hunk is cut to this many lines, and a file to this many hunks.
-const SHOWN: usize = 40;
-const CACHE: &str = "conflicts.json";
+use crate::describe::{symbol_conflict, text_conflicts};
+use crate::objects::{changes, id, text};
+use crate::parallel::{cores, in_parallel};
+use crate::{Changed, Merge, Repo, Result, cache, fingerprint};
 
 /// A card's work as one commit, and the tip of its target.
 #[derive(Clone, Debug)]
@@ -28,13 +25,21 @@ pub struct Subject {
 struct Diff<'a> {
     head: &'a str,
     changes: Vec<Changed>,
+    /// A deletion may be a rename, to or from anywhere.
+    deletes: bool,
+    files: HashSet<PathBuf>,
+    folders: HashSet<PathBuf>,
     symbols: OnceLock<Side>,
 }
 
 impl<'a> Diff<'a> {
     fn new(library: &Repository, head: &'a str, since: &str) -> Result<Self> {
         let base = library.merge_base(id(library, head)?, id(library, since)?)?.to_string();
-        Ok(Diff { head, changes: changes(library, &base, head)?, symbols: OnceLock::new() })
+        let changes = changes(library, &base, head)?;
+        let files: HashSet<PathBuf> = changes.iter().map(|change| PathBuf::from(&change.path)).collect();
+        let folders = files.iter().flat_map(|file| file.ancestors().skip(1)).map(Path::to_owned).collect();
+        let deletes = changes.iter().any(Changed::is_deleted);
+        Ok(Diff { head, changes, deletes, files, folders, symbols: OnceLock::new() })
     }
 
     fn symbols(&self, library: &Repository) -> &Side {
@@ -47,20 +52,10 @@ impl<'a> Diff<'a> {
         self.symbols.get_or_init(|| Side::new(supported.map(file).collect()))
     }
 
-    /// Whether this side can be a party to a conflict at `path`. A deletion may be a rename, to or from anywhere.
+    /// Whether this side can be a party to a conflict at `path`.
     fn touches(&self, path: &str) -> bool {
-        let near = |own: &Path| own.starts_with(path) || Path::new(path).starts_with(own);
-        self.changes.iter().any(|change| change.is_deleted() || near(change.path.as_ref()))
-    }
-
-    /// False only where git cannot find a conflict.
-    fn may_conflict(&self, other: &Diff) -> bool {
-        let inside = |a: &Diff, b: &Diff| {
-            let paths: HashSet<&Path> = a.changes.iter().map(|change| change.path.as_ref()).collect();
-            let mut theirs = b.changes.iter().flat_map(|change| Path::new(&change.path).ancestors());
-            a.changes.iter().any(Changed::is_deleted) || theirs.any(|path| paths.contains(path))
-        };
-        inside(self, other) || inside(other, self)
+        let path = Path::new(path);
+        self.deletes || self.folders.contains(path) || path.ancestors().any(|above| self.files.contains(above))
     }
 }
 
@@ -68,8 +63,30 @@ impl<'a> Diff<'a> {
 struct Pair<'a> {
     cards: Vec<CardId>,
     sides: [&'a Diff<'a>; 2],
-    /// All that its verdict depends on.
-    key: String,
+    target: &'a str,
+}
+
+/// The conflicts of each of some pairs.
+type Verdicts = Vec<Vec<Conflict>>;
+
+impl Pair<'_> {
+    /// Changes whenever either side does. None if a side has changed nothing.
+    fn key(&self) -> Option<String> {
+        let [a, b] = self.sides;
+        let key = || format!("{:?} {} {} {}", self.cards, a.head, b.head, self.target);
+        (!a.changes.is_empty() && !b.changes.is_empty()).then(key)
+    }
+
+    /// All that git's verdict depends on, so that an edit to any other file keeps it. None if git cannot find a conflict.
+    fn text_key(&self) -> Option<String> {
+        let [a, b] = self.sides;
+        if a.deletes || b.deletes {
+            return self.key();
+        }
+        let met = [(a, b), (b, a)]
+            .map(|(own, other)| own.changes.iter().filter(|change| other.touches(&change.path)).collect::<Vec<_>>());
+        (!met[0].is_empty()).then(|| fingerprint(format!("{:?} {met:?}", self.cards).as_bytes()))
+    }
 }
 
 /// The conflicts of each subject with its target and with each other subject, or only those that involve `only`.
@@ -77,122 +94,64 @@ struct Pair<'a> {
 pub fn conflicts(repo: &Repo, subjects: &[Subject], only: Option<CardId>, symbols: bool) -> Result<Vec<Conflict>> {
     let library = repo.library()?;
     let own: Vec<Diff> = subjects.iter().map(|s| Diff::new(&library, &s.head, &s.target)).collect::<Result<_>>()?;
-    let target: Vec<Diff> = subjects.iter().map(|s| Diff::new(&library, &s.target, &s.head)).collect::<Result<_>>()?;
+    let theirs: Vec<Diff> = subjects.iter().map(|s| Diff::new(&library, &s.target, &s.head)).collect::<Result<_>>()?;
     let mut pairs = Vec::new();
-    for (a, first) in subjects.iter().enumerate() {
-        let others = (a + 1..subjects.len()).filter(|&b| subjects[b].target == first.target);
-        for (cards, other) in [(vec![first.card], &target[a])]
-            .into_iter()
-            .chain(others.map(|b| (vec![first.card, subjects[b].card], &own[b])))
-        {
-            let key = format!("{cards:?} {} {} {} {symbols}", first.head, other.head, first.target);
-            pairs.extend(only.is_none_or(|card| cards.contains(&card)).then_some(Pair {
-                cards,
-                sides: [&own[a], other],
-                key,
-            }));
+    for (a, Subject { card, target, .. }) in subjects.iter().enumerate() {
+        pairs.push(Pair { cards: vec![*card], sides: [&own[a], &theirs[a]], target });
+        for b in (a + 1..subjects.len()).filter(|&b| subjects[b].target == *target) {
+            pairs.push(Pair { cards: vec![*card, subjects[b].card], sides: [&own[a], &own[b]], target });
         }
     }
+    pairs.retain(|pair| only.is_none_or(|card| pair.cards.contains(&card)));
 
-    // The verdicts of the last full report are used again.
-    let mut known: BTreeMap<String, Vec<Conflict>> =
-        if subjects.len() > 1 { cache::load(repo, CACHE) } else { BTreeMap::new() };
-    let unknown: Vec<&Pair> = pairs.iter().filter(|pair| !known.contains_key(&pair.key)).collect();
-    for judged in in_parallel(&unknown, |share| judge(repo, share, symbols)) {
-        known.extend(judged?);
+    let keyed: Vec<_> = pairs.iter().map(|pair| (pair, pair.text_key())).collect();
+    let mut found = verdicts(repo, "text-conflicts.json", &keyed, only.is_none(), merged)?;
+    if symbols {
+        let clean = pairs.iter().zip(&found).map(|(pair, found)| (pair, pair.key().filter(|_| found.is_empty())));
+        let clashes = verdicts(repo, "symbol-conflicts.json", &clean.collect::<Vec<_>>(), only.is_none(), clashing)?;
+        found.iter_mut().zip(clashes).for_each(|(found, clashes)| found.extend(clashes));
     }
-    let current: Vec<_> = pairs.iter().filter_map(|pair| known.remove_entry(&pair.key)).collect();
-    if only.is_none() && !unknown.is_empty() {
-        let map: BTreeMap<_, _> = current.iter().map(|(key, found)| (key, found)).collect();
-        cache::store(repo, CACHE, &map)?;
-    }
-    Ok(current.into_iter().flat_map(|(_, found)| found).collect())
+    Ok(found.concat())
 }
 
-/// Gives each core an equal share of the items, and returns the results in order.
-pub fn in_parallel<T: Sync, R: Send>(items: &[T], act: impl Fn(&[T]) -> R + Sync) -> Vec<R> {
-    let share = items.len().div_ceil(std::thread::available_parallelism().map_or(1, usize::from)).max(1);
-    std::thread::scope(|scope| {
-        let threads: Vec<_> = items.chunks(share).map(|share| scope.spawn(|| act(share))).collect();
-        threads
-            .into_iter()
-            .map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-            .collect()
-    })
+/// The conflicts of each pair, which are none where it has no key. Those of the last `full` report are used again.
+fn verdicts(
+    repo: &Repo,
+    name: &str,
+    pairs: &[(&Pair, Option<String>)],
+    full: bool,
+    judge: fn(&Repo, &[&Pair]) -> Result<Verdicts>,
+) -> Result<Verdicts> {
+    let mut cached: BTreeMap<String, Vec<Conflict>> =
+        if pairs.len() > 1 { cache::load(repo, name) } else { BTreeMap::new() };
+    let keyed = pairs.iter().filter_map(|(pair, key)| Some((*pair, key.as_ref()?)));
+    let mut known: BTreeMap<_, _> = keyed.clone().filter_map(|(_, key)| Some((key, cached.remove(key)?))).collect();
+    let (unknown, keys): (Vec<_>, Vec<_>) = keyed.filter(|(_, key)| !known.contains_key(key)).unzip();
+    let shares: Vec<_> = unknown.chunks(unknown.len().div_ceil(cores()).max(1)).collect();
+    let judged: Vec<_> = in_parallel(&shares, |share| judge(repo, share)).into_iter().collect::<Result<_>>()?;
+    known.extend(keys.into_iter().zip(judged.into_iter().flatten()));
+    if full && !unknown.is_empty() {
+        cache::store(repo, name, &known)?;
+    }
+    Ok(pairs.iter().map(|(_, key)| key.as_ref().and_then(|key| known.remove(key)).unwrap_or_default()).collect())
 }
 
-fn judge(repo: &Repo, pairs: &[&Pair], symbols: bool) -> Result<Vec<(String, Vec<Conflict>)>> {
-    let library = repo.library()?;
-    let asked = pairs.iter().map(|pair| pair.sides).filter(|[a, b]| a.may_conflict(b));
-    let asked: Vec<_> = asked.map(|[a, b]| (a.head, b.head)).collect();
-    let merges: BTreeMap<_, Merge> = asked.iter().copied().zip(repo.merge_all(&asked)?).collect();
-    let verdict = |&&Pair { ref cards, sides: [a, b], ref key }| {
-        let mut found = merges
-            .get(&(a.head, b.head))
-            .map_or(Vec::new(), |merge| describe(&library, merge, [a.head, b.head], cards));
+fn merged(repo: &Repo, pairs: &[&Pair]) -> Result<Verdicts> {
+    let heads: Vec<_> = pairs.iter().map(|pair| (pair.sides[0].head, pair.sides[1].head)).collect();
+    let verdict = |(Pair { cards, sides: [a, b], .. }, merge): (&Pair, Merge)| {
+        let mut found = text_conflicts(repo, &merge, [a.head, b.head], cards)?;
         // Where two cards left the target at different times, git also sees the later one's share of the target.
         found.retain(|conflict| a.touches(&conflict.path) && b.touches(&conflict.path));
-        if symbols && found.is_empty() && !a.changes.is_empty() && !b.changes.is_empty() {
-            let clashes = prd_symbols::clashes(a.symbols(&library), b.symbols(&library));
-            found.extend(clashes.into_iter().map(|clash| symbol_conflict(clash, cards.clone())));
-        }
-        (key.clone(), found)
+        Ok(found)
     };
-    Ok(pairs.iter().map(verdict).collect())
+    pairs.iter().copied().zip(repo.merge_all(&heads)?).map(verdict).collect()
 }
 
-/// The textual conflicts of a merge of `commits`, which belong to `cards` in the same order.
-pub fn text_conflicts(repo: &Repo, merge: &Merge, commits: [&str; 2], cards: &[CardId]) -> Result<Vec<Conflict>> {
-    Ok(describe(&*repo.library()?, merge, commits, cards))
-}
-
-fn describe(library: &Repository, merge: &Merge, commits: [&str; 2], cards: &[CardId]) -> Vec<Conflict> {
-    let describe = |(path, messages): &(String, Vec<String>)| {
-        let parsed = Conflicted::parse(&text_at(library, &merge.tree, path), commits[0]);
-        let (ours, _) = parsed.choose(|hunk| &hunk.sides[0]);
-        let mut hunks = parsed.hunks;
-        hunks.truncate(SHOWN);
-        for hunk in &mut hunks {
-            hunk.function = prd_symbols::enclosing(path, &ours, hunk.line);
-            for text in hunk.sides.iter_mut().chain([&mut hunk.base]) {
-                if let Some((end, _)) = text.match_indices('\n').nth(SHOWN) {
-                    text.replace_range(end.., "\n…\n");
-                }
-            }
-        }
-        let mut conflict = Conflict { hunks, ..Conflict::new(cards.to_vec(), ConflictKind::Text, path) };
-        let [first, second] = conflict.names();
-        let said = in_words(messages);
-        conflict.detail = said.replace(commits[0], &first).replace(commits[1], &second);
-        conflict
+fn clashing(repo: &Repo, pairs: &[&Pair]) -> Result<Verdicts> {
+    let library = repo.library()?;
+    let verdict = |Pair { cards, sides: [a, b], .. }: &Pair| {
+        let clashes = prd_symbols::clashes(a.symbols(&library), b.symbols(&library));
+        clashes.into_iter().map(|clash| symbol_conflict(clash, cards.clone())).collect()
     };
-    merge.conflicts.iter().map(describe).collect()
-}
-
-fn in_words(messages: &[String]) -> String {
-    if messages.iter().any(|message| message.contains("Cannot merge binary files")) {
-        return "both changed this binary file, which cannot be merged".into();
-    }
-    let words = messages.iter().map(|message| match message.split_once("): ") {
-        Some(("CONFLICT (content", _)) => "both changed the same lines",
-        Some(("CONFLICT (add/add", _)) => "both added this file, with different content",
-        // After two spaces git says what it left in the worktree, and there is none here.
-        Some((_, rest)) => rest.split(".  ").next().unwrap_or(rest).trim_end_matches('.'),
-        None => message,
-    });
-    words.collect::<Vec<_>>().join("; ")
-}
-
-fn symbol_conflict(clash: prd_symbols::Clash, cards: Vec<CardId>) -> Conflict {
-    let prd_symbols::Clash { name, path, line, defined_in, kind, definer } = clash;
-    let mut conflict = Conflict::new(cards, ConflictKind::Symbol, &path);
-    let names = conflict.names();
-    let (definer, user, path) = (&names[definer], &names[1 - definer], &conflict.path);
-    let used = format!("in {defined_in}, and {user} newly uses it at {path}:{line}");
-    conflict.detail = match kind {
-        ClashKind::Removed => format!("{definer} removes or renames `{name}` {used}"),
-        ClashKind::ParametersChanged => format!("{definer} changes the parameters of `{name}` {used}"),
-        ClashKind::BothAdd => format!("both add `{name}`, in {defined_in} and at {path}:{line}"),
-    };
-    conflict
+    Ok(pairs.iter().copied().map(verdict).collect())
 }

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::path::Path;
+use std::sync::{Mutex, PoisonError};
 
 use crate::command::Git;
 use crate::pool::Marker;
@@ -12,9 +13,14 @@ pub struct Worktree {
     pub(crate) marker: Marker,
     /// Held while the worktree is in use. Absent in one that is only looked at.
     pub(crate) lock: Option<File>,
+    library: Mutex<Option<git2::Repository>>,
 }
 
 impl Worktree {
+    pub(crate) fn new(repo: &Repo, marker: Marker, lock: Option<File>) -> Self {
+        Worktree { repo: repo.clone(), marker, lock, library: Mutex::default() }
+    }
+
     /// Commits what is staged. It is a shell command, to be run under a time limit with [`Worktree::commit_env`],
     /// because it runs the repository's hooks.
     pub const COMMIT: &str = r#"exec git --git-dir="$PRD_GIT_DIR" -c core.hooksPath="$PRD_HOOKS" -c maintenance.auto=false commit --quiet --cleanup=whitespace $PRD_UNSIGNED -m "$PRD_MESSAGE""#;
@@ -53,19 +59,21 @@ impl Worktree {
     }
 
     /// Opened as bare, libgit2 would read the main checkout's HEAD in a reftable repository.
-    fn library(&self) -> Result<git2::Repository> {
+    fn read<T>(&self, read: impl FnOnce(&git2::Repository) -> Result<T>) -> Result<T> {
         let flags = git2::RepositoryOpenFlags::NO_SEARCH | git2::RepositoryOpenFlags::NO_DOTGIT;
-        Ok(git2::Repository::open_ext(&self.marker.admin, flags, [""; 0])?)
+        match &mut *self.library.lock().unwrap_or_else(PoisonError::into_inner) {
+            Some(library) => read(library),
+            unopened => read(unopened.insert(git2::Repository::open_ext(&self.marker.admin, flags, [""; 0])?)),
+        }
     }
 
     pub fn head(&self) -> Result<String> {
-        Ok(self.library()?.refname_to_id("HEAD")?.to_string())
+        self.read(|library| Ok(library.refname_to_id("HEAD")?.to_string()))
     }
 
     pub fn branch(&self) -> Option<String> {
-        let library = self.library().ok()?;
-        let head = library.find_reference("HEAD").ok()?;
-        Some(head.symbolic_target().ok()??.strip_prefix("refs/heads/")?.to_owned())
+        let name = self.read(|library| Ok(library.find_reference("HEAD")?.symbolic_target()?.map(str::to_owned)));
+        Some(name.ok()??.strip_prefix("refs/heads/")?.to_owned())
     }
 
     pub fn is_merging(&self) -> bool {

@@ -27,8 +27,7 @@ impl Report {
             let (head, target) = (prd_sdd::current_work(repo, worktree, work)?, repo.tip(work.target.as_ref()?).ok()?);
             (!repo.contains(&target, &head)).then_some(Subject { card: card.id, head, target })
         };
-        let subjects =
-            prd_git::in_parallel(&records, |share| share.iter().filter_map(subject).collect::<Vec<_>>()).concat();
+        let subjects: Vec<Subject> = prd_git::in_parallel(&records, subject).into_iter().flatten().collect();
         let conflicts = prd_git::conflicts(repo, &subjects, only, symbols)?;
         Ok(Report { cards: subjects.iter().map(|subject| subject.card).collect(), conflicts, subjects })
     }

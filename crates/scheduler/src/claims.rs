@@ -51,7 +51,8 @@ pub(crate) struct Claims<'a> {
 
 impl<'a> Claims<'a> {
     pub fn new(analysis: &'a Analysis, history: &'a History) -> Self {
-        Claims { analysis, history, files: Index::default(), changes: Index::default(), needs: Index::default() }
+        let files = Index::new(analysis.nodes.iter().map(|node| node.files.len()).sum());
+        Claims { analysis, history, files, changes: Index::new(0), needs: Index::new(0) }
     }
 
     pub fn claim(&mut self, holder: usize) {
