@@ -7,6 +7,7 @@ mod error;
 pub mod foreign;
 mod input;
 mod line;
+mod one_core;
 mod spec;
 mod state;
 mod store;

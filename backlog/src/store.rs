@@ -10,6 +10,7 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use crate::one_core::on_one_core;
 use crate::{Card, CardId, Error, Event, Record, State, Work, backup, now};
 
 const FORMAT: &str = "prd 1, sled 0.34";
@@ -39,7 +40,8 @@ pub struct Backlog {
     /// Absent after a failed write, when sled can no longer be trusted even to close.
     db: Option<sled::Db>,
     dir: PathBuf,
-    cards: BTreeMap<CardId, Card>,
+    /// Boxed, since moving the cards themselves about costs a tenth of a command.
+    cards: BTreeMap<CardId, Box<Card>>,
     revision: u64,
     last_blob: u64,
 }
@@ -80,11 +82,11 @@ impl Backlog {
     }
 
     pub fn cards(&self) -> impl Iterator<Item = &Card> + Clone {
-        self.cards.values()
+        self.cards.values().map(Box::as_ref)
     }
 
     pub fn card(&self, id: CardId) -> Result<&Card, Error> {
-        self.cards.get(&id).ok_or(Error::NoCard(id))
+        self.cards.get(&id).map(Box::as_ref).ok_or(Error::NoCard(id))
     }
 
     pub fn next_id(&self) -> CardId {
@@ -141,7 +143,7 @@ impl Backlog {
         self.write(writes).inspect_err(|_| std::mem::forget(self.db.take()))?;
         self.revision = revision;
         let noted: Vec<CardId> = changes.iter().filter(|c| !c.events.is_empty()).map(|c| c.card.id).collect();
-        self.cards.extend(changes.into_iter().map(|change| (change.card.id, change.card)));
+        self.cards.extend(changes.into_iter().map(|change| (change.card.id, Box::new(change.card))));
         backup::append(self, &self.dir, &noted)?;
         // The number only grows, so writing it in place leaves no instant at which the file is empty.
         let file = File::options().write(true).create(true).truncate(false).open(revision_file(&self.dir))?;
@@ -173,11 +175,11 @@ impl Backlog {
 }
 
 /// Every command waits for this, so the two halves are read at the same time.
-fn read_cards(db: &sled::Tree) -> Result<BTreeMap<CardId, Card>, Error> {
+fn read_cards(db: &sled::Tree) -> Result<BTreeMap<CardId, Box<Card>>, Error> {
     let Some(last) = db.scan_prefix("c").next_back() else { return Ok(BTreeMap::new()) };
     let last: Card = serde_json::from_slice(&last?.1)?;
     let [first, middle, end] = [0, last.id.0 / 2, last.id.0 + 1].map(|id| key(b'c', CardId(id)));
-    let read = |from: &[u8], to: &[u8]| -> Result<Vec<Card>, Error> {
+    let read = |from: &[u8], to: &[u8]| -> Result<Vec<Box<Card>>, Error> {
         db.range(from..to).values().map(|value| Ok(serde_json::from_slice(&value?)?)).collect()
     };
     std::thread::scope(|scope| {
@@ -211,7 +213,7 @@ fn open_sled(path: &Path) -> Result<sled::Db, Error> {
     let files = fs::read_dir(path).into_iter().flatten().flatten().map(|file| file.path());
     files.filter(|file| file.extension().is_some_and(|ending| ending == "generating")).try_for_each(fs::remove_file)?;
     // A small segment makes opening quicker. It is part of the format: sled refuses a store made with another.
-    let open = || sled::Config::new().path(path).segment_size(64 << 10).open();
+    let open = || on_one_core(|| sled::Config::new().path(path).segment_size(64 << 10).open());
     for _ in 0..2500 {
         match open() {
             Err(error) if error.to_string().contains("could not acquire lock") => {

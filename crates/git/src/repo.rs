@@ -16,6 +16,11 @@ const OLDEST_GIT: [u32; 2] = [2, 39];
 /// Where the branches of cards live. A branch named like the first leaves no room for any under it.
 const BRANCH_FOLDERS: [&str; 2] = ["prd", "prd-cards"];
 
+thread_local! {
+    /// The main repository, by its git directory. Each thread keeps it open, with its caches.
+    static OPEN: RefCell<Option<(PathBuf, Rc<git2::Repository>)>> = const { RefCell::new(None) };
+}
+
 #[derive(Clone, Debug)]
 pub struct Repo {
     /// The git directory that all worktrees share.
@@ -41,6 +46,8 @@ impl Repo {
             Repo { common: found.commondir().canonicalize()?, checkout: here.clone(), here, settings: Arc::default() };
         if found.is_worktree() {
             repo.checkout = repo.made_from(&repo.here).unwrap_or(repo.checkout.clone());
+        } else {
+            OPEN.set(Some((repo.common.clone(), found.into())));
         }
         Ok(repo)
     }
@@ -58,13 +65,17 @@ impl Repo {
     }
 
     /// History is read through the main repository, since libgit2 misses a shallow boundary from a linked worktree.
-    /// Each thread keeps it open, with its caches.
     pub(crate) fn library(&self) -> Result<Rc<git2::Repository>> {
-        thread_local!(static OPEN: RefCell<Option<(PathBuf, Rc<git2::Repository>)>> = const { RefCell::new(None) });
         OPEN.with_borrow_mut(|open| match open {
             Some((path, library)) if *path == self.common => Ok(Rc::clone(library)),
             _ => Ok(Rc::clone(&open.insert((self.common.clone(), git2::Repository::open(&self.common)?.into())).1)),
         })
+    }
+
+    /// The user's checkout has a HEAD of its own if it is a linked worktree.
+    fn checkout_library(&self) -> Result<Rc<git2::Repository>> {
+        let is_main = self.common == self.checkout.join(".git");
+        if is_main { self.library() } else { Ok(git2::Repository::open(&self.checkout)?.into()) }
     }
 
     pub(crate) fn git(&self) -> Git<'_> {
@@ -90,7 +101,7 @@ impl Repo {
 
     /// The branch that cards land on: the configured one, or the one that is checked out.
     pub fn target(&self, configured: Option<&str>) -> Result<String> {
-        let checkout = git2::Repository::open(&self.checkout)?;
+        let checkout = self.checkout_library()?;
         let head = checkout.find_reference("HEAD")?;
         let current = head.symbolic_target()?.and_then(|name| name.strip_prefix("refs/heads/"));
         let Some(branch) = configured.or(current) else {
@@ -118,7 +129,7 @@ impl Repo {
 
     /// The commit that the user has checked out.
     pub fn head(&self) -> Option<String> {
-        git2::Repository::open(&self.checkout).ok()?.refname_to_id("HEAD").ok().map(|id| id.to_string())
+        self.checkout_library().ok()?.refname_to_id("HEAD").ok().map(|id| id.to_string())
     }
 
     /// A name under `prd/` that no branch has yet.
