@@ -34,7 +34,7 @@ pub fn reap(marker_prefix: &str) -> usize {
 /// Whether this process or an ancestor has a `PRD_PROCESS` that starts with `marker_prefix`.
 pub fn inside(marker_prefix: &str) -> bool {
     std::env::var(processes::MARKER).is_ok_and(|marker| marker.starts_with(marker_prefix))
-        || own_line(&processes::list(None)).any(|process| process.is_marked(marker_prefix))
+        || own_line(&processes::list_own()).any(|process| process.is_marked(marker_prefix))
 }
 
 /// This process, its parent, and so on.

@@ -25,35 +25,47 @@ fn marker_in<'a>(mut environment: impl Iterator<Item = &'a [u8]>) -> Option<Stri
     Some(String::from_utf8_lossy(value).into_owned())
 }
 
+/// A process without its marker, and whether it is alive.
+#[cfg(target_os = "linux")]
+fn stat(id: i32) -> Option<(Process, bool)> {
+    let mut buffer = [0; 1024];
+    let length = std::io::Read::read(&mut std::fs::File::open(format!("/proc/{id}/stat")).ok()?, &mut buffer).ok()?;
+    // The name comes first, in brackets, and may hold any byte.
+    let after_name = buffer[..length].rsplit(|&byte| byte == b')').next()?;
+    let fields: Vec<&str> = str::from_utf8(after_name).ok()?.split_ascii_whitespace().take(20).collect();
+    let [state, parent, group, .., threads, _, started] = fields[..] else { return None };
+    let (parent, group, started) = (parent.parse().ok()?, group.parse().ok()?, started.parse().ok()?);
+    // A process whose first thread has ended shows as a zombie while the others run.
+    Some((Process { id, parent, group, started, marker: None }, !matches!(state, "Z" | "X") || threads != "1"))
+}
+
+#[cfg(target_os = "linux")]
+fn with_marker((process, _): (Process, bool)) -> Process {
+    let environment = std::fs::read(format!("/proc/{}/environ", process.id)).unwrap_or_default();
+    Process { marker: marker_in(environment.split(|&byte| byte == 0)), ..process }
+}
+
 /// The live processes, perhaps without those that are older than the process `since`.
 #[cfg(target_os = "linux")]
 pub(crate) fn list(since: Option<i32>) -> Vec<Process> {
-    use std::fs;
-    use std::io::Read;
-
-    /// A process without its marker, and whether it is alive.
-    fn stat(id: i32) -> Option<(Process, bool)> {
-        let mut buffer = [0; 1024];
-        let length = fs::File::open(format!("/proc/{id}/stat")).ok()?.read(&mut buffer).ok()?;
-        // The name comes first, in brackets, and may hold any byte.
-        let after_name = buffer[..length].rsplit(|&byte| byte == b')').next()?;
-        let fields: Vec<&str> = str::from_utf8(after_name).ok()?.split_ascii_whitespace().take(20).collect();
-        let [state, parent, group, .., threads, _, started] = fields[..] else { return None };
-        let (parent, group, started) = (parent.parse().ok()?, group.parse().ok()?, started.parse().ok()?);
-        // A process whose first thread has ended shows as a zombie while the others run.
-        Some((Process { id, parent, group, started, marker: None }, !matches!(state, "Z" | "X") || threads != "1"))
-    }
-
     let oldest = since.and_then(stat).map_or(0, |(process, _)| process.started);
-    let ids =
-        fs::read_dir("/proc").into_iter().flatten().filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
-    ids.filter_map(stat)
-        .filter(|(process, alive)| *alive && process.started >= oldest)
-        .map(|(process, _)| {
-            let environment = fs::read(format!("/proc/{}/environ", process.id)).unwrap_or_default();
-            Process { marker: marker_in(environment.split(|&byte| byte == 0)), ..process }
-        })
-        .collect()
+    let entries = std::fs::read_dir("/proc").into_iter().flatten();
+    let ids = entries.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
+    ids.filter_map(stat).filter(|(process, alive)| *alive && process.started >= oldest).map(with_marker).collect()
+}
+
+/// A table that holds at least this process and its ancestors.
+#[cfg(target_os = "linux")]
+pub(crate) fn list_own() -> Vec<Process> {
+    // A parent is never younger than its child, which keeps a reused id from making a loop.
+    let parent =
+        |(child, _): &(Process, bool)| stat(child.parent).filter(|(parent, _)| parent.started <= child.started);
+    std::iter::successors(stat(std::process::id() as i32), parent).map(with_marker).collect()
+}
+
+#[cfg(not(target_os = "linux"))]
+pub(crate) fn list_own() -> Vec<Process> {
+    list(None)
 }
 
 #[cfg(not(target_os = "linux"))]
