@@ -62,3 +62,12 @@ fn the_users_unpushed_commits_are_not_published_with_a_card() {
     fx.prd("run").exits(3).says("pull/7");
     assert_eq!(fx.calls(1), "implement 1, review 1");
 }
+
+#[test]
+fn a_pull_request_holds_no_secret() {
+    let mut fx = with_remote();
+    fx.env.extend([("DB_PASSWORD".into(), "swordfish".into()), ("API_TOKEN".into(), "hunter2-hunter2".into())]);
+    fx.prd("edit 1 --body 'Log in with swordfish or hunter2-hunter2'").exits(0);
+    fx.prd("run").exits(3);
+    has(&fx.read("../pr"), "Log in with [redacted] or [redacted]");
+}

@@ -33,5 +33,5 @@ pub use place::Place;
 pub use placeholders::PLACEHOLDERS;
 pub use processes::MARKER;
 pub use sandbox::Sandbox;
-pub use secrets::redact;
+pub use secrets::{redact, redact_for_agent};
 pub use shell::{Ran, Shell};

@@ -13,10 +13,15 @@ const LONGEST_WORD: usize = 12;
 const ENDINGS: &[&str] =
     &["KEY", "TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASSPHRASE", "CREDENTIAL", "CREDENTIALS", "COOKIE", "AUTH"];
 
-/// Hides the values of this process's secret-looking environment variables, in text that an agent will work from.
+/// Hides the values of this process's secret-looking environment variables.
+pub fn redact(text: &str) -> String {
+    Secrets::with([]).hide(text).into_owned()
+}
+
+/// The same for text that an agent will work from.
 ///
 /// A value that is one plain word, such as `postgres`, stays: hiding it would garble requirements and diffs.
-pub fn redact(text: &str) -> String {
+pub fn redact_for_agent(text: &str) -> String {
     Secrets::with([]).without_words().hide(text).into_owned()
 }
 

@@ -56,7 +56,11 @@ pub fn split(client: &Client, document: &str, cancel: &Cancel, on_action: &(dyn 
     let (agent, tip) = (ready_agent(repo, &config)?, repo.tip(&repo.target(config.target.as_deref())?)?);
     let open: String = client.request(Request::read(Select::Open))?.cards.iter().take(CONTEXT).map(brief).collect();
     let call = Call {
-        prompt: prd_agent::redact(&format!(include_str!("prompts/split.md"), document = document, open = open)),
+        prompt: prd_agent::redact_for_agent(&format!(
+            include_str!("prompts/split.md"),
+            document = document,
+            open = open
+        )),
         read_only: true,
         model: config.model(Role::Plan, false),
         resume: None,

@@ -69,7 +69,7 @@ impl Job<'_> {
         let superpowers = config.engine == Engine::Superpowers && role == Role::Implement && is_final;
         let strong = if read_only { is_final } else { stage.is_some_and(|stage| stage.round >= FRESH_ROUND) };
         let call = prd_agent::Call {
-            prompt: prd_agent::redact(prompt),
+            prompt: prd_agent::redact_for_agent(prompt),
             read_only,
             model: config.model(role, strong),
             resume: stage.filter(|_| !read_only).and_then(|stage| stage.session.clone()),
@@ -115,6 +115,6 @@ impl Job<'_> {
         } else {
             self.check_branch(worktree, &head)?
         }
-        Ok(outcome.message.map(|message| prd_agent::redact(&message)))
+        Ok(outcome.message.map(|message| prd_agent::redact_for_agent(&message)))
     }
 }
