@@ -40,17 +40,25 @@ fn render(page: &Page, terminal: bool) -> Vec<u8> {
 }
 
 pub fn print(page: &Page) -> Result<()> {
-    raw(&render(page, io::stdout().is_terminal()))
+    print_more(page).map(drop)
+}
+
+/// Prints a part of an endless output. Returns whether anybody still reads it.
+pub fn print_more(page: &Page) -> Result<bool> {
+    write(&render(page, io::stdout().is_terminal()))
+}
+
+pub fn raw(bytes: &[u8]) -> Result<()> {
+    write(bytes).map(drop)
 }
 
 /// A reader that has had enough, such as `head`, is no failure.
-pub fn raw(bytes: &[u8]) -> Result<()> {
+fn write(bytes: &[u8]) -> Result<bool> {
     let mut stdout = io::stdout().lock();
     match stdout.write_all(bytes).and_then(|()| stdout.flush()) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-            Err(Error::new(format!("cannot write the output: {error}")))
-        }
-        _ => Ok(()),
+        Ok(()) => Ok(true),
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(false),
+        Err(error) => Err(Error::new(format!("cannot write the output: {error}"))),
     }
 }
 

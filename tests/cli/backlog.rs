@@ -180,3 +180,13 @@ fn a_plan_that_was_brought_along_can_be_held_afterwards() {
     fx.sh("prd add --plan ../plan.md --ready; prd edit 1 --hold-plan");
     fx.prd("run").exits(3).says("its plan waits for approval");
 }
+
+#[test]
+fn following_a_log_ends_with_its_reader() {
+    let fx = Fixture::new().script("implement() { while :; do echo thinking >&2; sleep 0.05; done; }");
+    fx.lite("Card");
+    let _run = fx.watch();
+    let mut pipeline = fx.command("sh").args(["-c", "prd log 1 --follow | head -n 1 >../first"]).spawn().unwrap();
+    until("the pipeline's end", || pipeline.try_wait().unwrap().is_some());
+    assert_eq!((fx.read("../first").lines().count(), fx.statuses().as_str()), (1, "running"));
+}

@@ -87,9 +87,10 @@ pub fn log(client: &Client, id: CardId, follow: bool, out: Output) -> Result<u8>
         }
         offset += bytes.len() as u64;
         let text = String::from_utf8_lossy(&bytes);
-        out.result(&json!({"id": id, "log": text}), |_| Page::of(&text))?;
         if !moving {
             output::note(if offset == 0 { "nothing has been logged" } else { "" });
+            return out.result(&json!({"id": id, "log": text}), |_| Page::of(&text));
+        } else if !output::print_more(&Page::of(&text))? {
             return Ok(0);
         }
         std::thread::sleep(Duration::from_millis(100));
