@@ -69,6 +69,9 @@ pub enum Command {
         /// Approve the open items
         #[arg(long)]
         ready: bool,
+        /// Keep these items apart from those of another project that uses the same ids
+        #[arg(long, value_name = "NAME")]
+        project: Option<String>,
         /// Show what would be imported
         #[arg(long)]
         dry_run: bool,

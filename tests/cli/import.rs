@@ -120,3 +120,21 @@ fn importing_again_keeps_edits_and_takes_what_the_source_has_changed() {
         serde_json::json!(["New", "Mine", 0, [2], ["mine", "feature"]])
     );
 }
+
+#[test]
+fn another_projects_items_never_replace_cards_with_the_same_ids() {
+    let fx = Fixture::new();
+    let tasks = |names: [&str; 2]| {
+        let task = |id: usize| json!({"id": id, "title": names[id - 1], "description": format!("All of {}", names[id - 1]), "status": "pending", "dependencies": []});
+        fx.write("../tasks.json", &json!({"master": {"tasks": [task(1), task(2)]}}).to_string());
+    };
+    tasks(["Schema", "Search"]);
+    fx.prd("import ../tasks.json").exits(0);
+    tasks(["Tables", "Search"]);
+    fx.prd("import ../tasks.json").exits(0);
+    tasks(["Logo", "Menu"]);
+    fx.prd("import ../tasks.json").exits(1).says("\"Logo\" would replace card 1, \"Tables\"").says("--project");
+    fx.sh("prd import ../tasks.json --project site; prd import ../tasks.json --project site");
+    assert_eq!(fx.statuses(), "idea idea idea idea");
+    assert_eq!([1, 2, 3, 4].map(|id| fx.card(id)["title"].clone()), ["Tables", "Search", "Logo", "Menu"]);
+}

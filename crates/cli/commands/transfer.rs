@@ -9,9 +9,19 @@ use prd_tui::page::{self, PLAIN};
 
 use crate::output::{self, Output};
 
-pub fn import(client: &Client, path: &Path, ready: bool, dry_run: bool, out: Output) -> Result<u8> {
+pub fn import(
+    client: &Client,
+    path: &Path,
+    ready: bool,
+    project: Option<String>,
+    dry_run: bool,
+    out: Output,
+) -> Result<u8> {
     let mut import = Import::new(&client.repo);
-    let lines = import.read(path, ready)?;
+    let mut lines = import.read(path, ready)?;
+    if let Some(project) = project {
+        lines.iter_mut().flat_map(|line| &mut line.key).for_each(|key| *key = format!("{project}/{key}"));
+    }
     add_all(client, lines, dry_run, out)?;
     import.left_out.iter().for_each(|what| output::note(&format!("left out: {what}")));
     Ok(0)

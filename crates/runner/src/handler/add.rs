@@ -19,6 +19,7 @@ impl Handler {
         let known: HashMap<&str, &Card> =
             self.backlog.cards().filter(|_| keyed).map(|card| (card.key.as_str(), card)).collect();
         let old = |line: &Line| line.key.as_deref().and_then(|key| known.get(key).copied());
+        self.check_same_project(lines.iter().filter_map(|line| Some((old(line)?, line))))?;
         let mut next = self.backlog.next_id().0;
         let asked = || lines.iter().filter(|line| old(line).is_none()).filter_map(|line| line.id);
         let keep_ids = asked().all(|id| (next..=LARGEST_ID).contains(&id.0));
@@ -55,6 +56,25 @@ impl Handler {
             notes.extend(self.remarks_on(card));
         }
         Ok(changes)
+    }
+
+    /// Most tools number each project's items from 1, so another project's would overwrite the cards of the first.
+    fn check_same_project<'a>(&self, known: impl Iterator<Item = (&'a Card, &'a Line)>) -> Result<()> {
+        let mut strangers = Vec::new();
+        for (card, line) in known {
+            match self.backlog.work(card.id)?.imported {
+                Some(last) if last.title != line.spec.title.trim() && last.body.trim() != line.spec.body.trim() => {
+                    strangers.push((card, line));
+                }
+                _ => return Ok(()),
+            }
+        }
+        let [(card, line), _, ..] = strangers[..] else { return Ok(()) };
+        Err(Error::new(format!(
+            "these items have the ids of an earlier import, but none of its text: \"{}\" would replace card {}, \"{}\"",
+            line.spec.title, card.id, card.spec.title
+        ))
+        .hint("to add them as another project's, import them with --project NAME"))
     }
 
     /// What a person may want to know of the one card that they have added.
