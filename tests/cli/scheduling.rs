@@ -132,6 +132,17 @@ fn history_lets_cards_share_a_file_whose_changes_rarely_collide() {
 }
 
 #[test]
+fn risks_that_are_small_alone_add_up() {
+    let fx = Fixture::with("jobs = 8");
+    fx.sh("awk 'BEGIN { for (n = 1; n <= 60; n++) print n }' >warm.txt; git add -A; git commit -qm file; change=0
+           for n in 10 10 10 20 20; do change=$((change + 1)); sed \"${n}s/.*/change $change/\" warm.txt >new; mv new warm.txt; git commit -qam $n; done");
+    fx.lites(&["A --file warm.txt", "B --file warm.txt", "C --file warm.txt"]);
+    until("the history", || fx.prd("status").out.contains("(4 of 10"));
+    assert_eq!(fx.statuses(), "ready ready conflict");
+    fx.prd("status").says("together that is too much risk");
+}
+
+#[test]
 fn the_lines_that_plans_name_decide_where_history_cannot() {
     let fx = Fixture::new();
     for lines in ["10-20", "80-90", "18-30"] {

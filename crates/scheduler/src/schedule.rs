@@ -9,8 +9,9 @@ use crate::{Blocker, Pace, Why};
 
 /// The chance of a collision with one other card that any card may take.
 pub(crate) const LOW_RISK: f64 = 0.15;
-/// The same for a card on the critical path, where waiting delays the whole backlog.
-const CRITICAL_RISK: f64 = 0.5;
+/// The chance of a collision with any of the cards beside it that no card may pass. A card on the critical path, where
+/// waiting delays the whole backlog, may take all of it with one card.
+const MOST_RISK: f64 = 0.6;
 
 /// What a card's state means for scheduling. A forecast moves these and leaves the cards alone.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -61,6 +62,8 @@ pub struct Decision {
     /// The cards with which a ready card shares files at an accepted risk.
     pub shares: Vec<Blocker>,
     pub critical: bool,
+    /// Each blocker alone would be an acceptable risk, but not all of them together.
+    pub crowded: bool,
 }
 
 /// What a free job is given to.
@@ -139,7 +142,13 @@ impl<'a> Scheduler<'a> {
                     if blockers.iter().all(|blocker| self.analysis.position(blocker.id).is_some_and(lands)) {
                         turns.push(card);
                     }
-                    let waiting = Decision { status: Status::Waiting, blockers, shares: Vec::new(), critical: false };
+                    let waiting = Decision {
+                        status: Status::Waiting,
+                        blockers,
+                        shares: Vec::new(),
+                        critical: false,
+                        crowded: false,
+                    };
                     schedule.decisions[card] = Some(waiting).filter(|waiting| !waiting.blockers.is_empty());
                 }
                 _ => {}
@@ -161,11 +170,16 @@ impl<'a> Scheduler<'a> {
                 reserving.drain(..).for_each(|waiting| claims.claim(waiting));
             }
             let critical = ranks[card].path >= horizon;
-            let limit = if critical { CRITICAL_RISK } else { LOW_RISK };
+            let limit = if critical { MOST_RISK } else { LOW_RISK };
             // No risk is worth taking with a card that is about to land, since a moment later there is none.
             let meetings = claims.meet(card).into_iter().filter(|((holder, _), _)| !mends_for(card, *holder));
-            let (over, under): (Vec<_>, Vec<_>) =
+            let (mut over, mut under): (Vec<_>, Vec<_>) =
                 meetings.partition(|((holder, _), m)| m.chance > limit || lands(*holder));
+            let risk = 1.0 - under.iter().map(|(_, m)| 1.0 - m.chance).product::<f64>();
+            let crowded = risk > MOST_RISK && over.iter().all(|((holder, _), _)| lands(*holder));
+            if crowded {
+                over.append(&mut under);
+            }
             let (waiting, ready) = (schedule.decisions[card].is_some(), over.is_empty());
             if over.iter().all(|((holder, _), _)| lands(*holder)) {
                 claims.claim(card);
@@ -180,10 +194,11 @@ impl<'a> Scheduler<'a> {
             schedule.conflicting.extend((!ready).then_some(card));
             let named = if ready { under } else { over };
             let named = named.iter().map(|(holder, meeting)| claims.blocker(*holder, meeting)).collect();
-            schedule.decisions[card] = Some(match ready {
-                true => Decision { status: Status::Ready, blockers: Vec::new(), shares: named, critical },
-                false => Decision { status: Status::Conflict, blockers: named, shares: Vec::new(), critical },
-            });
+            let (status, blockers, shares) = match ready {
+                true => (Status::Ready, Vec::new(), named),
+                false => (Status::Conflict, named, Vec::new()),
+            };
+            schedule.decisions[card] = Some(Decision { status, blockers, shares, critical, crowded });
         }
         schedule
     }

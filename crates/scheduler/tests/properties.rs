@@ -103,6 +103,9 @@ fn history_decides_whether_a_file_is_shared() {
     assert_eq!(ready(&cards, &history(40, 12), 1), [1], "too risky off the critical path");
     assert_eq!(ready(&cards, &history(40, 12), 8), [1, 2], "worth it on the critical path");
     assert_eq!(ready(&cards, &history(40, 30), 8), [1]);
+    let crowd: Vec<Card> = (1..=8).map(|id| card(id, &["a.rs"])).collect();
+    assert_eq!(ready(&crowd, &history(40, 12), 8), [1, 2, 3], "risks add up");
+    assert_eq!(ready(&crowd, &history(40, 1), 8).len(), 8);
 }
 
 #[test]

@@ -85,11 +85,14 @@ impl Handler {
     }
 
     pub(super) fn explain(&self, view: &mut CardView, card: &Card, decision: Decision) {
-        let Decision { status, blockers, shares, critical } = decision;
+        let Decision { status, blockers, shares, critical, crowded } = decision;
         let named = blockers.iter().chain(&shares);
         let mut reasons: Vec<String> = named.clone().take(3).map(|other| self.in_words(card, other)).collect();
         if named.clone().count() > 3 {
             reasons.push(format!("also {}", some(named.skip(3).map(|other| other.id), 5)));
+        }
+        if crowded {
+            reasons.push("together that is too much risk".into());
         }
         if critical && !shares.is_empty() {
             reasons.push("on the critical path".into());
