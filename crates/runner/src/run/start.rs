@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use prd_agent::Agent;
 use prd_backlog::{Landing, State, now};
 use prd_git::{Owner, Repo};
+use prd_sdd::config::Overlap;
 use prd_sdd::{Config, Site};
 
 use super::{Handle, Options, Run};
@@ -41,6 +42,7 @@ impl Run {
         site.reap();
         repo.wait_for_git()?;
         let jobs = options.jobs.unwrap_or(config.jobs());
+        let awaits_history = (config.overlap == Overlap::Learn).then(|| Instant::now() + FIRST_LEARNING);
         let mut handler = Handler::open(repo.clone(), config, lock)?;
         // This comes before `live` is set, since only with no run up is a landing known to have been cut off.
         recover(&mut handler)?;
@@ -67,7 +69,7 @@ impl Run {
             workers: BTreeMap::new(),
             lander: None,
             learning: false,
-            awaits_history: Some(Instant::now() + FIRST_LEARNING),
+            awaits_history,
             notifying: Vec::new(),
             stale: true,
             interrupted: false,
