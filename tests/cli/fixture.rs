@@ -80,7 +80,8 @@ fn tools(bin: &Path) {
 impl Fixture {
     /// A folder with a home and an identity, and nothing in the place of the repository.
     pub fn empty(name: &str) -> Fixture {
-        let folder = tempfile::tempdir().unwrap();
+        // Not the default prefix, which is a dot: some projects' tests fail inside a hidden folder.
+        let folder = tempfile::TempDir::with_prefix("prd").unwrap();
         let root = folder.path().canonicalize().unwrap();
         tools(&root.join("bin"));
         fs::create_dir_all(root.join(name)).unwrap();
