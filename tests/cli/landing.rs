@@ -261,13 +261,19 @@ fn a_revert_undoes_only_the_card_although_the_user_merged_the_target_into_it() {
 
 #[test]
 fn an_unfinished_card_is_not_done_just_because_the_target_has_its_work_so_far() {
-    let fx = Fixture::new().script(
-        r#"implement() { case $PRD_CARD:$PRD_TASK in 1:1|3:1) echo same >dependency ;; *) reply '{"status": "blocked"}' ;; esac; }"#,
-    );
-    fx.sh("prd add Half --ready; prd add Empty --ready --lite; prd run || prd add Same --ready --lite");
-    fx.prd("run").exits(3);
-    fx.sh("git -C \"$(prd open 2 --path)\" merge -q main");
-    assert_eq!(fx.statuses(), "blocked blocked done");
+    // The run looks at blocked cards every two seconds, and so also while the hook keeps the landing from its record.
+    for (flag, then) in [("", ":"), ("--hold", "git merge -q --no-ff --no-edit prd/3-same")] {
+        let fx = Fixture::new().script(
+            r#"implement() { case $PRD_CARD:$PRD_TASK in 1:1|3:1) echo same >dependency ;; *) reply '{"status": "blocked"}' ;; esac; }"#,
+        );
+        fx.sh(&format!(
+            "prd add Half --ready; prd add Empty --ready --lite; prd run || prd add Same --ready --lite {flag}"
+        ));
+        fx.executable(".git/hooks/post-merge", "sleep 2.5");
+        fx.prd("run").exits(3);
+        fx.sh(&format!("rm .git/hooks/post-merge; {then}; git -C \"$(prd open 2 --path)\" merge -q main"));
+        assert_eq!(fx.statuses(), "blocked blocked done", "{flag}");
+    }
 }
 
 #[test]

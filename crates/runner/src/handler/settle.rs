@@ -15,8 +15,11 @@ impl Handler {
             .backlog
             .cards()
             .filter(|card| (card.state.needs_person() && card.started.is_some()) || committing(card));
-        for Card { id, state, .. } in cards.cloned().collect::<Vec<_>>() {
-            let mut work = self.backlog.work(id)?;
+        let mut cards =
+            cards.map(|card| Ok((card.clone(), self.backlog.work(card.id)?))).collect::<Result<Vec<_>>>()?;
+        // Where one commit holds the work of two cards, a finished card has the first claim to it.
+        cards.sort_by_key(|(_, work)| work.reviewed.is_none());
+        for (Card { id, state, .. }, mut work) in cards {
             let tip = |branch: &Option<String>| self.repo.tip(branch.as_ref()?).ok();
             let (Some(target), Some(head), Some(base)) =
                 (tip(&work.target), tip(&work.branch).or(work.head.clone()), &work.base)
@@ -51,8 +54,13 @@ impl Handler {
     fn merged_by_hand(&self, work: &Work, target: &str, base: &str, head: &str) -> Option<String> {
         self.repo.changes(base, work.left_at.as_ref().or(work.head.as_ref())?).ok()?.first()?;
         let commit = self.repo.landed_at(target, base, head).ok()??;
-        let another = State::Done { commit: Some(commit.clone()) };
-        (work.reviewed.is_some() || self.backlog.cards().all(|card| card.state != another)).then_some(commit)
+        let anothers = |card: &Card| match &card.state {
+            State::Done { commit: Some(theirs) } | State::Landing(Landing::Committing { commit: theirs }) => {
+                *theirs == commit
+            }
+            _ => false,
+        };
+        (work.reviewed.is_some() || !self.backlog.cards().any(anothers)).then_some(commit)
     }
 
     /// The changes that record a landing. A card that it reverts is no longer done, and starts afresh if retried.
