@@ -301,6 +301,7 @@ fn commits_that_the_user_took_off_the_target_do_not_come_back() {
         fx.release("work");
         run.wait();
         assert_eq!((fx.statuses().as_str(), fx.sh("git log --format=%s main -- secret").as_str()), (status, ""));
+        assert!(!fx.prd("clean --yes").exits(0).out.contains("uncommitted"));
     }
 }
 
@@ -384,4 +385,37 @@ fn a_revert_that_is_merged_by_hand_is_noticed() {
     fx.prd("revert 1").exits(3);
     fx.sh(&format!("git checkout -q .; git merge -q {}", fx.card(2)["branch"]));
     assert_eq!(fx.statuses(), "dropped done");
+}
+
+#[test]
+fn a_file_that_was_in_the_way_and_is_committed_goes_to_the_resolver() {
+    let fx = Fixture::new();
+    fx.write("card-1-1.txt", "mine\n");
+    fx.lite("Card");
+    fx.prd("run").exits(3).says("overwrite your card-1-1.txt");
+    fx.sh("git add -A; git commit -qm mine");
+    fx.prd("run").exits(0);
+    assert_eq!(fx.read("card-1-1.txt"), "card 1\nmine\n");
+}
+
+#[test]
+fn a_revert_that_its_resolver_empties_undoes_nothing() {
+    let fx = Fixture::new()
+        .script("implement() { echo $PRD_CARD >>shared.txt; }; resolve() { git show main:shared.txt >shared.txt; }");
+    fx.lites(&["A", "B --after 1"]);
+    fx.prd("run").exits(0);
+    fx.prd("revert 1").exits(3).says("would not undo card 1");
+    fx.prd("merge 3").exits(1);
+    assert_eq!(fx.statuses(), "done done blocked");
+}
+
+#[test]
+fn a_card_says_when_it_waits_for_the_targets_tests() {
+    let fx = Fixture::with("test = 'touch $ROOT/at-test; until [ -e $ROOT/go-test ]; do sleep 0.02; done'");
+    fx.lite("Card");
+    let run = fx.start("run");
+    fx.reached("test");
+    fx.prd("status").says("set-up").says("testing main before any agent starts");
+    fx.release("test");
+    run.wait().exits(0);
 }

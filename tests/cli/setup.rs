@@ -52,3 +52,17 @@ fn completions_and_the_man_page_cover_the_commands_and_a_closed_pipe_is_no_error
     assert_eq!(fx.sh("{ prd completions bash; echo $? >&2; } 2>../status | head -c 1 >/dev/null; cat ../status"), "0");
     fx.prd("board").exits(1).says("prd status");
 }
+
+#[test]
+fn set_up_is_detected_with_or_without_a_lock_file() {
+    for (files, setup) in [
+        ("touch package-lock.json", "\nsetup = \"npm ci\""),
+        (":", "\nsetup = \"npm install --no-package-lock\""),
+        ("touch package-lock.json; echo package-lock.json >.gitignore", "\nsetup = \"npm install --no-package-lock\""),
+        ("rm -r node_modules", "# setup ="),
+    ] {
+        let fx = Fixture::empty("repo");
+        fx.sh(&format!("git init -q; echo {{}} >package.json; mkdir node_modules; {files}; prd init"));
+        has(&fx.read("prd.toml"), setup);
+    }
+}

@@ -21,7 +21,7 @@ pub fn ask_once(client: &Client, yes: bool) -> Result<()> {
     };
     let confined = if agent.sandboxed() { "in its sandbox" } else { "NOT sandboxed" };
     let mut page = Page::default();
-    page.heading("This is the first run in this repository.");
+    page.heading("Runs in this repository will use these settings. You are asked only once.");
     for (name, value) in [
         ("agent", Some(format!("{} {} ({confined})", agent.kind, agent.command.join(" ")).replace("  ", " "))),
         ("tests", Some(config.test.clone().unwrap_or("none".into()))),

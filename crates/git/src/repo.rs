@@ -158,6 +158,11 @@ impl Repo {
         self.set_ref(&name, commit).map(|()| name)
     }
 
+    /// Whether some card's ref keeps this very commit.
+    pub fn is_saved(&self, commit: &str) -> Result<bool> {
+        Ok(self.library()?.references_glob(&format!("refs/prd/saved/*/{}", &commit[..10]))?.next().is_some())
+    }
+
     /// Every ref under which work of a card is kept.
     pub fn saved(&self, card: prd_backlog::CardId) -> Result<Vec<String>> {
         let library = self.library()?;

@@ -83,15 +83,19 @@ impl Repo {
             return Ok(Some(format!("your checkout has a conflict in {}; resolve it", entry.name())));
         }
         let edited: HashSet<String> = entries.iter().map(|entry| entry.name()).collect();
+        // A file that the user has committed is for the merge to deal with.
+        let committed = checkout.head()?.peel_to_tree()?;
         let taken = |change: &Changed| {
-            change.is_added() && root.join(&change.path).symlink_metadata().is_ok_and(|m| !m.is_dir())
+            change.is_added()
+                && root.join(&change.path).symlink_metadata().is_ok_and(|m| !m.is_dir())
+                && committed.get_path(change.path.as_ref()).is_err()
         };
         let paths = some(
             changes.iter().filter(|change| edited.contains(&change.path) || taken(change)).map(|change| &change.path),
             5,
         );
         Ok((!paths.is_empty())
-            .then(|| format!("it would overwrite your {paths}; commit or stash edits, and move ignored files")))
+            .then(|| format!("it would overwrite your {paths}; commit or stash edits, and move untracked files")))
     }
 
     /// Whether a move of `branch` since it stood at `from` was made under `GIT_REFLOG_ACTION=action`, or in a way

@@ -24,14 +24,21 @@ pub(crate) fn test(root: &Path) -> Option<&'static str> {
 }
 
 pub(crate) fn setup(root: &Path) -> Option<&'static str> {
+    // Installed packages in the checkout show that the project needs them, and that its tool is at hand.
+    if !root.join("node_modules").exists() {
+        return None;
+    }
     let found = [
         ("pnpm-lock.yaml", "pnpm install --frozen-lockfile"),
         ("yarn.lock", "yarn install --frozen-lockfile"),
+        ("bun.lock", "bun install --frozen-lockfile"),
         ("package-lock.json", "npm ci"),
+        ("package.json", "npm install --no-package-lock"),
     ];
-    // Installed packages in the checkout show that the project needs them, and that its tool is at hand.
-    found
-        .into_iter()
-        .find(|(lock, _)| root.join(lock).exists() && root.join("node_modules").exists())
-        .map(|(_, command)| command)
+    // A lock file that is ignored will not be in a worktree.
+    let ignored = prd_backlog::read_text(&root.join(".gitignore"), LIMIT).unwrap_or_default();
+    let kept = |name: &str| {
+        root.join(name).exists() && ignored.lines().all(|line| line.trim().trim_start_matches('/') != name)
+    };
+    found.into_iter().find(|(name, _)| kept(name)).map(|(_, command)| command)
 }

@@ -170,7 +170,10 @@ impl Job<'_> {
         let Some(command) = self.site.config.test.as_ref().filter(|_| !self.card.spec.fixes_tests) else {
             return Ok(());
         };
-        match self.site.test(command, worktree, Some(self.card.id), self.cancel)? {
+        self.host.action(&format!("testing {} before any agent starts", self.target()));
+        let tested = self.site.test(command, worktree, Some(self.card.id), self.cancel)?;
+        self.host.action("");
+        match tested {
             Tested::Failed(output) => Err(Ending::TargetFails { tip: worktree.head()?, output }),
             _ => Ok(()),
         }

@@ -155,7 +155,7 @@ impl Site {
         let (first, built) = run()?;
         let output = match first.code {
             Some(127) => format!(
-                "`{command}` needs a program that is not installed; install it, or set test in prd.toml\n{}",
+                "`{command}` needs a program that is not installed in a new worktree; install it, or set setup or test in prd.toml\n{}",
                 first.tail
             ),
             _ => format!("`{command}` failed\n{}", first.tail),

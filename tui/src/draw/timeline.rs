@@ -54,9 +54,10 @@ pub fn draw(frame: &mut Frame, app: &mut App, area: Rect) {
             .collect();
         let stretches = named.chunk_by(|a, b| a.map(|span| span.card) == b.map(|span| span.card));
         let name = |stretch: &[Option<&Span>]| match stretch[0].and_then(|span| app.card(span.card)) {
-            Some(card) if stretch.len() < 6 => format!("{:1$.1$}", card.id.to_string(), stretch.len()),
-            Some(card) => fit(&format!("{} {}", card.id, card.title), stretch.len() - 1) + " ",
-            None => " ".repeat(stretch.len()),
+            Some(card) if stretch.len() >= 8 => fit(&format!("{} {}", card.id, card.title), stretch.len() - 1) + " ",
+            // An id that was cut, or that touched the next, would read as another.
+            Some(card) if card.id.to_string().len() < stretch.len() => fit(&card.id.to_string(), stretch.len()),
+            _ => " ".repeat(stretch.len()),
         };
         lines.push(Line::from(span(fit("", LABEL) + &stretches.map(name).collect::<String>(), PLAIN)));
         let bar = row

@@ -28,6 +28,9 @@ pub fn requirement(view: &CardView, record: &Record, repo: &Repo) -> Page {
     let first = reason.next().map_or(String::new(), |line| format!(": {line}"));
     page.line([span(format!("{symbol} {}", view.status), style), span(first, PLAIN)]);
     reason.for_each(|line| _ = page.text(2, line, PLAIN));
+    if !view.action.is_empty() {
+        page.text(2, &format!("› {}", view.action), DIM);
+    }
     if view.status == prd_backlog::Status::Idea {
         page.text(0, &format!("→ to have it built, run prd approve {}", view.id), ACCENT);
     } else if !view.hint.is_empty() {

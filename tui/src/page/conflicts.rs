@@ -11,9 +11,10 @@ pub fn conflicts(conflicts: &[Conflict]) -> Page {
     let mut page = Page::default();
     for conflict in conflicts {
         let (names, style) = (conflict.names(), if conflict.kind == ConflictKind::Symbol { WARN } else { BAD });
+        let gap = if conflict.path.is_empty() { "" } else { "  " };
         page.gap().line([
             span(format!("{} ", conflict.kind), style.patch(BOLD)),
-            span(format!("{} × {}  ", names[0], names[1]), BOLD),
+            span(format!("{} × {}{gap}", names[0], names[1]), BOLD),
             span(&conflict.path, ACCENT),
             span(if conflict.repaired { "  (sent for repair)" } else { "" }, DIM),
         ]);

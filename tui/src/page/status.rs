@@ -75,6 +75,9 @@ pub fn status(response: &Response) -> Page {
             let reason = headline(&card.reason, 400);
             let title = if reason.is_empty() { card.title.clone() } else { fit(&card.title, title) + "  " };
             page.line([span(format!("  {:>id$}  ", card.id), BOLD), span(title, PLAIN), span(reason, PLAIN)]);
+            if !card.action.is_empty() {
+                page.text(id + 4, &format!("› {}", card.action), DIM);
+            }
             if !card.hint.is_empty() {
                 page.text(id + 4, &format!("→ {}", card.hint), DIM);
             }

@@ -1,7 +1,7 @@
 //! What each of a person's actions does to a card.
 
 use prd_backlog::text::{headline, short, some};
-use prd_backlog::{Card, CardId, Change, Landing, Need, Spec, State, Step, Work, limits, now};
+use prd_backlog::{Card, CardId, Change, Landing, Need, Spec, State, Status, Step, Work, limits, now};
 
 use super::Handler;
 use crate::{Action, Error, Result};
@@ -59,6 +59,10 @@ impl Handler {
             (Action::Merge, State::Landing(_)) => unchanged(notes, "landing"),
             (Action::Merge, State::Done { .. }) => unchanged(notes, "done"),
             (Action::Revert, State::Done { commit: Some(merge) }) => self.revert(card, merge),
+            (Action::Revert, State::Done { commit: None }) => {
+                let message = format!("card {id} was imported as done, so its commits are unknown");
+                Err(Error::new(message).hint("undo them with git revert"))
+            }
             (Action::Plan, State::Planning { .. }) => unchanged(notes, "being planned"),
             (Action::Plan, State::Idea | State::Approved | State::Blocked { need: Need::PlanApproval, .. })
                 if card.started.is_none() =>
@@ -87,10 +91,12 @@ impl Handler {
             (_, hint) if hint.is_empty() => format!("prd show {id} says where it stands"),
             (_, hint) => hint,
         };
+        let reverted = |other: &Card| other.reverts == Some(id) && other.state.status() == Status::Done;
         let status = match card.state {
             State::Idea => "an idea".into(),
             State::Approved => "approved".into(),
             State::Review { .. } => "in review".into(),
+            State::Dropped if card.started.is_none() && self.backlog.cards().any(reverted) => "reverted already".into(),
             ref state => state.status().to_string(),
         };
         Error::new(format!("card {id} is {status}, and {only}")).hint(hint)

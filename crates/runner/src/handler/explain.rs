@@ -12,15 +12,16 @@ impl Handler {
     /// A card as it is stored, before the scheduler has had its say.
     pub(super) fn view(&self, card: &Card) -> CardView {
         let (id, spec, files) = (card.id, &card.spec, card.files());
+        let step = if card.step.is_empty() { "set-up" } else { &card.step };
         let (reason, hint) = match &card.state {
             state if state.holds_job() && self.live.is_none() => {
-                (format!("interrupted at {}", card.step), "to resume it, run prd run".into())
+                (format!("interrupted at {step}"), "to resume it, run prd run".into())
             }
             State::Running { yields_to: Some(other) } => (
                 format!("its changes collide with those of {other}, so it goes on once that has landed"),
                 String::new(),
             ),
-            state if state.holds_job() => (card.step.clone(), String::new()),
+            state if state.holds_job() => (step.to_owned(), String::new()),
             State::Landing(Landing::Parked { reason }) => {
                 (reason.clone(), format!("a run lands it once the way is clear, and so does prd merge {id}"))
             }

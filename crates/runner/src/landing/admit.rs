@@ -31,6 +31,12 @@ impl Queue {
         if !repo.contains(tip, &base) {
             self.transplant(entry, &base, target, tip)?;
         }
+        if let Some(undone) = entry.card.reverts
+            && repo.changed_paths(entry.work.base.as_ref().unwrap_or(&base), &entry.head)?.is_empty()
+        {
+            self.block(entry, format!("its repair left no change, so it would not undo card {undone}"));
+            return Ok(false);
+        }
         let subject = Subject { card: id, head: entry.head.clone(), target: tip.to_owned() };
         let report = prd_git::conflicts(repo, &[subject], Some(id), true)?;
         let mut conflicted: Vec<String> =

@@ -30,6 +30,7 @@ pub(super) fn reason(site: &Site, card: &Card, work: &Work) -> Result<Option<Str
     let (base, head) = (work.base.as_deref().unwrap_or_default(), work.reviewed.as_deref().unwrap_or_default());
     let guarded = guarded(site);
     let mut changed = repo.changed_paths(base, head)?;
+    let emptied = (changed.is_empty() && !work.holds.is_empty()).then(|| "none of its changes is left".to_owned());
     changed.retain(|path| guarded.iter().any(|guard| guard.covers(&path.to_lowercase())));
     if let Some(cleared) = &work.cleared {
         let since = repo.changed_paths(cleared, head)?;
@@ -42,6 +43,7 @@ pub(super) fn reason(site: &Site, card: &Card, work: &Work) -> Result<Option<Str
         .or(config.holds_every_card())
         .filter(|_| work.cleared.is_none());
     let changed = (!changed.is_empty()).then(|| format!("it changes {}", some(changed, 5)));
-    let reasons: Vec<String> = work.holds.iter().cloned().chain(changed).chain(asked.map(str::to_owned)).collect();
+    let reasons: Vec<String> =
+        work.holds.iter().cloned().chain(emptied).chain(changed).chain(asked.map(str::to_owned)).collect();
     Ok((!reasons.is_empty()).then(|| reasons.join("; ")))
 }
