@@ -98,7 +98,10 @@ impl Client {
             }
             std::thread::sleep(Duration::from_millis(3));
         }
-        let hint = "a run may be suspended, or out of reach in a sandbox or on another machine";
+        let hint = match lost && !request.only_reads() {
+            true => "the run may be suspended; it has this request, and carries it out if it goes on",
+            false => "a run may be suspended, or out of reach in a sandbox or on another machine",
+        };
         Err(Error::new("another prd holds the backlog, and does not answer").hint(hint))
     }
 
