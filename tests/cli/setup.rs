@@ -59,10 +59,11 @@ fn set_up_is_detected_with_or_without_a_lock_file() {
         ("touch package-lock.json", "\nsetup = \"npm ci\""),
         (":", "\nsetup = \"npm install --no-package-lock\""),
         ("touch package-lock.json; echo package-lock.json >.gitignore", "\nsetup = \"npm install --no-package-lock\""),
+        ("touch package-lock.json; git add -A; echo package-lock.json >.gitignore", "\nsetup = \"npm ci\""),
         ("rm -r node_modules", "# setup ="),
     ] {
         let fx = Fixture::empty("repo");
-        fx.sh(&format!("git init -q; echo {{}} >package.json; mkdir node_modules; {files}; prd init"));
+        fx.sh(&format!("git init -q; echo {{}} >package.json; mkdir node_modules; {files}; git add -A; git commit -qm files; prd init"));
         has(&fx.read("prd.toml"), setup);
     }
 }

@@ -1,7 +1,5 @@
 //! The commands that only read.
 
-use std::cell::RefCell;
-use std::collections::HashSet;
 use std::io::{IsTerminal, Read, Seek, SeekFrom};
 use std::time::{Duration, Instant};
 
@@ -103,12 +101,9 @@ pub fn conflicts(client: &Client, id: Option<CardId>, text: bool, test: bool, ou
     let mut report = Report::new(client, id, !text)?;
     if test {
         let cancel = crate::signals::cancel()?;
-        let told = RefCell::new(HashSet::new());
         let progress = |cards: &[CardId]| {
             let with = if cards.is_empty() { "alone".into() } else { format!("with {}", some(cards, 12)) };
-            if told.borrow_mut().insert(cards.to_vec()) {
-                output::note(&format!("testing the target {with}"));
-            }
+            output::note(&format!("testing the target {with}"));
         };
         report.test(client, id, &cancel, &progress)?;
     }

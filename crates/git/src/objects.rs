@@ -113,6 +113,10 @@ impl Repo {
         Ok(text_at(&*self.library()?, revision, path))
     }
 
+    pub fn has_file(&self, revision: &str, path: &str) -> Result<bool> {
+        Ok(tree(&*self.library()?, revision)?.get_path(path.as_ref()).is_ok())
+    }
+
     pub fn parents(&self, commit: &str) -> Result<Vec<String>> {
         Ok(self.library()?.revparse_single(commit)?.peel_to_commit()?.parent_ids().map(|id| id.to_string()).collect())
     }

@@ -84,11 +84,11 @@ impl Repo {
         }
         let edited: HashSet<String> = entries.iter().map(|entry| entry.name()).collect();
         // A file that the user has committed is for the merge to deal with.
-        let committed = checkout.head()?.peel_to_tree()?;
+        let tip = self.tip(branch)?;
         let taken = |change: &Changed| {
             change.is_added()
                 && root.join(&change.path).symlink_metadata().is_ok_and(|m| !m.is_dir())
-                && committed.get_path(change.path.as_ref()).is_err()
+                && !self.has_file(&tip, &change.path).unwrap_or(false)
         };
         let paths = some(
             changes.iter().filter(|change| edited.contains(&change.path) || taken(change)).map(|change| &change.path),

@@ -52,10 +52,7 @@ pub fn clean(repo: &Repo, leftover: Leftover) -> Result<String> {
     match leftover {
         Leftover::Branch(branch, commit) => repo.delete_merged(&[branch], &commit).map(|()| format!("Removed {name}")),
         Leftover::Worktree(worktree) => {
-            let saved = match worktree.owner().card() {
-                None if repo.is_saved(&worktree.snapshot()?)? => None,
-                card => prd_sdd::save_worktree(repo, &worktree, card.unwrap_or_default())?,
-            };
+            let saved = prd_sdd::save_worktree(repo, &worktree, worktree.owner().card().unwrap_or_default())?;
             let saved = saved.map_or(String::new(), |saved| format!("; its uncommitted work is kept as {saved}"));
             worktree
                 .delete()

@@ -29,7 +29,7 @@ impl Client {
     }
 
     pub fn config(&self) -> Result<Config> {
-        Ok(Config::load(&self.repo.checkout)?)
+        Ok(Config::load(&self.repo)?)
     }
 
     /// When anything that the board shows last changed. None while there is no backlog.

@@ -1,5 +1,7 @@
 //! The conflict report for the cards that have not landed. It is made in the client, so it delays no run.
 
+use std::collections::HashMap;
+
 use prd_agent::Cancel;
 use prd_backlog::text::tail;
 use prd_backlog::{CardId, Conflict, ConflictKind, Record};
@@ -52,16 +54,23 @@ impl Report {
         let agent = config.agent(&repo.checkout);
         let site = Site::new(repo.clone(), config, agent.as_ref(), "report")?;
         // Cards that conflict in text with those before them are left out of a merge.
-        let failure = |target: &str, group: &[&Subject]| {
-            progress(&group.iter().map(|subject| subject.card).collect::<Vec<_>>());
+        let mut tried = HashMap::<_, Option<String>>::new();
+        let mut failure = |target: &str, group: &[&Subject]| {
+            let key = (target.to_owned(), group.iter().map(|subject| subject.card).collect::<Vec<_>>());
+            if let Some(output) = tried.get(&key) {
+                return Ok(output.clone());
+            }
+            progress(&key.1);
             let mut commit = target.to_owned();
             for subject in group {
                 commit = repo.scratch_merge(&commit, &subject.head)?.unwrap_or(commit);
             }
-            Ok::<_, Error>(match site.test_commit(&commit, cancel)? {
+            let output = match site.test_commit(&commit, cancel)? {
                 Tested::Failed(output) => Some(output),
                 _ => None,
-            })
+            };
+            tried.insert(key, output.clone());
+            Ok::<_, Error>(output)
         };
         let mut subjects: Vec<&Subject> = self.subjects.iter().collect();
         subjects.sort_by_key(|subject| (&subject.target, Some(subject.card) != only));
@@ -74,7 +83,7 @@ impl Report {
                 let at = first_failing(group.len(), |count| failure(target, &group[..count]).map(|f| f.is_some()))? - 1;
                 let guilty = group.remove(at);
                 let before = &group[..at];
-                let with = |count: usize| failure(target, &[&before[..count], &[guilty]].concat());
+                let mut with = |count: usize| failure(target, &[&before[..count], &[guilty]].concat());
                 let partner = match with(0)? {
                     Some(_) => None,
                     None => Some(first_failing(before.len(), |count| with(count).map(|f| f.is_some()))?),

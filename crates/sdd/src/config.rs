@@ -198,17 +198,17 @@ fn fold_case(table: &mut DeTable) {
 }
 
 impl Config {
-    pub fn load(checkout: &Path) -> Result<Config, Error> {
-        let file = checkout.join(FILE);
+    pub fn load(repo: &prd_git::Repo) -> Result<Config, Error> {
+        let file = repo.checkout.join(FILE);
         let text = file.exists().then(|| prd_backlog::read_text(&file, LIMIT)).transpose();
         let mut config = Config::parse(&text.map_err(|error| Error(error.to_string()))?.unwrap_or_default())?;
         // An empty command says that there is none.
-        config.test =
-            config.test.or_else(|| detect::test(checkout).map(str::to_owned)).filter(|test| !test.trim().is_empty());
-        config.setup = config
-            .setup
-            .or_else(|| detect::setup(checkout).map(str::to_owned))
-            .filter(|setup| !setup.trim().is_empty());
+        config.test = config
+            .test
+            .or_else(|| detect::test(&repo.checkout).map(str::to_owned))
+            .filter(|test| !test.trim().is_empty());
+        config.setup =
+            config.setup.or_else(|| detect::setup(repo).map(str::to_owned)).filter(|setup| !setup.trim().is_empty());
         Ok(config)
     }
 

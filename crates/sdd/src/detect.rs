@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use prd_git::Repo;
+
 use crate::config::LIMIT;
 
 pub(crate) fn test(root: &Path) -> Option<&'static str> {
@@ -23,9 +25,9 @@ pub(crate) fn test(root: &Path) -> Option<&'static str> {
     found.into_iter().find(|(applies, _)| *applies).map(|(_, command)| command)
 }
 
-pub(crate) fn setup(root: &Path) -> Option<&'static str> {
+pub(crate) fn setup(repo: &Repo) -> Option<&'static str> {
     // Installed packages in the checkout show that the project needs them, and that its tool is at hand.
-    if !root.join("node_modules").exists() {
+    if !repo.checkout.join("node_modules").exists() {
         return None;
     }
     let found = [
@@ -35,10 +37,7 @@ pub(crate) fn setup(root: &Path) -> Option<&'static str> {
         ("package-lock.json", "npm ci"),
         ("package.json", "npm install --no-package-lock"),
     ];
-    // A lock file that is ignored will not be in a worktree.
-    let ignored = prd_backlog::read_text(&root.join(".gitignore"), LIMIT).unwrap_or_default();
-    let kept = |name: &str| {
-        root.join(name).exists() && ignored.lines().all(|line| line.trim().trim_start_matches('/') != name)
-    };
-    found.into_iter().find(|(name, _)| kept(name)).map(|(_, command)| command)
+    // Only a committed file will be in a worktree, and some projects ignore their lock file.
+    let head = repo.head()?;
+    found.into_iter().find(|(name, _)| repo.has_file(&head, name).unwrap_or(false)).map(|(_, command)| command)
 }

@@ -36,7 +36,11 @@ pub(crate) fn merging<'a>(repo: &Repo, work: &'a Work, tip: &str) -> Option<&'a 
 pub fn save_worktree(repo: &Repo, worktree: &Worktree, card: CardId) -> Result<Option<String>> {
     let snapshot = worktree.snapshot()?;
     let on_branch = worktree.branch().is_some() && snapshot == worktree.head()?;
-    if on_branch || repo.is_on_a_branch(&snapshot)? { Ok(None) } else { repo.save(card, &snapshot).map(Some) }
+    // A worktree that no card has any longer may still stand at a commit that its last card has saved.
+    let kept = on_branch
+        || repo.is_on_a_branch(&snapshot)?
+        || (worktree.owner().card().is_none() && repo.is_saved(&snapshot)?);
+    if kept { Ok(None) } else { repo.save(card, &snapshot).map(Some) }
 }
 
 fn restore(repo: &Repo, worktree: &Worktree, card: CardId, work: &Work, tip: &str) -> Result<bool> {
