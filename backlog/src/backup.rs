@@ -5,7 +5,9 @@ use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Write};
 use std::path::Path;
 
-use crate::{Backlog, CardId, Change, Error, Record, now, revision_file};
+use prd_model::{CardId, Change, Record};
+
+use crate::{Backlog, Error, format1, now, revision_file};
 
 const FILE: &str = "backup.jsonl";
 
@@ -22,7 +24,7 @@ pub(crate) fn append(backlog: &Backlog, dir: &Path, ids: &[CardId]) -> Result<()
     if before > 1 << 20 && after.ilog2() > before.ilog2() {
         let fresh = dir.join("backup.new");
         let mut file = File::create(&fresh)?;
-        file.write_all(&self::lines(backlog, backlog.cards().map(|card| card.id))?)?;
+        file.write_all(&self::lines(backlog, backlog.cards()?.iter().map(|card| card.id))?)?;
         file.sync_data()?;
         fs::rename(fresh, dir.join(FILE))?;
     }
@@ -43,15 +45,16 @@ fn lines(backlog: &Backlog, ids: impl Iterator<Item = CardId>) -> Result<Vec<u8>
 pub fn restore(dir: &Path) -> Result<usize, Error> {
     let mut latest = BTreeMap::new();
     for line in BufReader::new(File::open(dir.join(FILE))?).split(b'\n') {
-        if let Ok(Record { card, work, events }) = serde_json::from_slice(&line?) {
+        if let Ok(Record { card, work, events }) = read(&line?) {
             latest.insert(card.id, Change { card, work: Some(work), events });
         }
     }
     // The new store is built apart, so that being interrupted here leaves the damage visible.
-    let (fresh, aside) = (dir.join(format!("restored-{}", now())), dir.join(format!("damaged-{}", now())));
+    let fresh = dir.join(format!("restored-{}", now()));
+    let aside = dir.join(format!("damaged-{}", now()));
     fs::create_dir(&fresh)?;
     let count = latest.len();
-    Backlog::open(&fresh)?.apply(latest.into_values().collect(), None)?;
+    Backlog::open(&fresh)?.apply(&latest.into_values().collect::<Vec<_>>(), &[])?;
     if dir.join("store").exists() {
         fs::rename(dir.join("store"), aside)?;
     }
@@ -59,4 +62,10 @@ pub fn restore(dir: &Path) -> Result<usize, Error> {
     fs::rename(revision_file(&fresh), revision_file(dir))?;
     fs::remove_dir_all(fresh)?;
     Ok(count)
+}
+
+fn read(line: &[u8]) -> serde_json::Result<Record> {
+    let mut record = serde_json::from_slice(line)?;
+    format1::upgrade(&mut record)?;
+    serde_json::from_value(record)
 }

@@ -1,15 +1,7 @@
-//! What can go wrong with a card or the store.
-
-use crate::{CardId, Status};
+//! What can go wrong with the store.
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error("there is no card {0}")]
-    NoCard(CardId),
-    #[error("{0}")]
-    Invalid(String),
-    #[error("card {id} is {from}, so it cannot become {to}")]
-    Transition { id: CardId, from: Status, to: Status },
     #[error("the backlog has format {0:?}, which this version of prd does not know")]
     Format(String),
     #[error("the backlog is damaged: {0}")]
@@ -32,5 +24,24 @@ impl From<sled::Error> for Error {
 impl From<serde_json::Error> for Error {
     fn from(error: serde_json::Error) -> Self {
         Error::Damaged(format!("a record cannot be read: {error}"))
+    }
+}
+
+impl From<Error> for prd_model::Error {
+    fn from(error: Error) -> Self {
+        let plain = prd_model::Error::new(&error);
+        match error {
+            Error::Format(_) => plain.hint("a newer prd wrote it; upgrade this one"),
+            Error::Damaged(_) => prd_model::Error { damage: true, ..plain }
+                .hint("to restore it from its automatic export, run prd doctor --restore"),
+            Error::DiskFull => plain.hint("free some space, and try again"),
+            Error::Io(_) => plain,
+        }
+    }
+}
+
+impl From<crate::foreign::Error> for prd_model::Error {
+    fn from(error: crate::foreign::Error) -> Self {
+        prd_model::Error::new(error)
     }
 }

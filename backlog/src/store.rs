@@ -4,44 +4,37 @@
 //! Two small files stand beside the store, because sled opens a foreign or damaged store as an empty one: `format`,
 //! and `revision`, which the store itself must never be behind.
 
-use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::one_core::on_one_core;
-use crate::{Card, CardId, Error, Event, Record, State, Work, backup, now};
+use prd_model::{Card, CardId, Change, Record, Work};
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
 
-const FORMAT: &str = "prd 1, sled 0.34";
+use crate::one_core::on_one_core;
+use crate::{Error, backup, format1};
+
+const FORMAT: &str = "prd 2, sled 0.34";
+const FORMAT_1: &str = "prd 1, sled 0.34";
+/// The key whose being there says that every record is of format 2.
+const MIGRATED: &str = "migrated";
 /// sled can hang on a full disk, so writing stops while there is still this much room.
 const RESERVE: u64 = 4 << 20;
 
-/// The new content of one card.
-pub struct Change {
-    pub card: Card,
-    pub work: Option<Work>,
-    pub events: Vec<Event>,
+/// The cards that a request changed. It is stored with them, so that a request which is sent again takes effect once.
+pub struct Receipt {
+    pub request: String,
+    pub cards: Vec<CardId>,
 }
 
-impl Change {
-    pub fn new(card: Card, event: impl Into<String>) -> Self {
-        Change { card, work: None, events: vec![Event { at: now(), text: event.into() }] }
-    }
-
-    /// A change that is worth no event.
-    pub fn quiet(card: Card, work: Option<Work>) -> Self {
-        Change { card, work, events: Vec::new() }
-    }
-}
-
-/// The open store, with every card in memory. Only one process may have it open.
+/// The open store. Only one process may have it open.
 pub struct Backlog {
     /// Absent after a failed write, when sled can no longer be trusted even to close.
     db: Option<sled::Db>,
     dir: PathBuf,
-    /// Boxed, since moving the cards themselves about costs a tenth of a command.
-    cards: BTreeMap<CardId, Box<Card>>,
+
     revision: u64,
     last_blob: u64,
 }
@@ -56,6 +49,11 @@ impl Backlog {
         check_room(dir, 0)?;
         match fs::read_to_string(dir.join("format")) {
             Ok(format) if format.trim() == FORMAT => {}
+            // The marker changes first, so that an older version never meets a newer record.
+            Ok(format) if format.trim() == FORMAT_1 => {
+                fs::write(dir.join("format.new"), FORMAT)?;
+                fs::rename(dir.join("format.new"), dir.join("format"))?;
+            }
             Ok(format) if !format.is_empty() => return Err(Error::Format(format.trim().to_owned())),
             _ => {
                 // The marker is written last, so a store without it and without a change never held anything.
@@ -72,82 +70,103 @@ impl Backlog {
         if revision < expected {
             return Err(Error::Damaged(format!("it holds {revision} of its {expected} changes")));
         }
-        Ok(Backlog {
-            cards: read_cards(&db)?,
-            db: Some(db),
-            dir: dir.to_owned(),
-            revision,
-            last_blob: blobs(dir).max().unwrap_or(0),
+        let migrated = db.contains_key(MIGRATED)?;
+        let mut backlog =
+            Backlog { db: Some(db), dir: dir.to_owned(), revision, last_blob: blobs(dir).max().unwrap_or(0) };
+        if !migrated {
+            backlog.migrate()?;
+        }
+        Ok(backlog)
+    }
+
+    /// Rewrites every record of format 1, in one transaction.
+    fn migrate(&mut self) -> Result<(), Error> {
+        let mut writes = vec![(MIGRATED.into(), Vec::new())];
+        for Card { id, .. } in self.cards()? {
+            let Some(work) = self.get::<Value>(key(b'w', id))? else { continue };
+            let mut record = json!({"card": self.get::<Value>(key(b'c', id))?, "work": work});
+            format1::upgrade(&mut record)?;
+            let Record { card, work, .. } = serde_json::from_value(record)?;
+            writes.push((key(b'c', id), serde_json::to_vec(&card)?));
+            writes.push((key(b'w', id), serde_json::to_vec(&work)?));
+        }
+        self.commit(writes)
+    }
+
+    fn get<T: DeserializeOwned>(&self, key: impl AsRef<[u8]>) -> Result<Option<T>, Error> {
+        Ok(self.db()?.get(key)?.map(|value| serde_json::from_slice(&value)).transpose()?)
+    }
+
+    /// Every card, in order of id. Every command waits for this, so the two halves are read at the same time.
+    pub fn cards(&self) -> Result<Vec<Card>, Error> {
+        let db: &sled::Tree = self.db()?;
+        let Some(last) = db.scan_prefix("c").next_back() else { return Ok(Vec::new()) };
+        let last: Card = serde_json::from_slice(&last?.1)?;
+        let [first, middle, end] = [0, last.id.0 / 2, last.id.0 + 1].map(|id| key(b'c', CardId(id)));
+        let read = |from: &[u8], to: &[u8], room: u32| {
+            let mut cards = Vec::with_capacity(room.min(1 << 16) as usize);
+            for value in db.range(from..to).values() {
+                cards.push(serde_json::from_slice(&value?)?);
+            }
+            Ok::<Vec<Card>, Error>(cards)
+        };
+        std::thread::scope(|scope| {
+            let later = scope.spawn(|| read(&middle, &end, last.id.0 / 2 + 2));
+            let mut cards = read(&first, &middle, last.id.0 + 1)?;
+            cards.append(&mut later.join().expect("reading does not panic")?);
+            Ok(cards)
         })
     }
 
-    pub fn cards(&self) -> impl Iterator<Item = &Card> + Clone {
-        self.cards.values().map(Box::as_ref)
-    }
-
-    pub fn card(&self, id: CardId) -> Result<&Card, Error> {
-        self.cards.get(&id).map(Box::as_ref).ok_or(Error::NoCard(id))
-    }
-
-    pub fn next_id(&self) -> CardId {
-        CardId(self.cards.last_key_value().map_or(1, |(id, _)| id.0 + 1))
-    }
-
     pub fn work(&self, id: CardId) -> Result<Work, Error> {
-        Ok(self.db()?.get(key(b'w', id))?.map_or(Ok(Work::default()), |value| serde_json::from_slice(&value))?)
+        Ok(self.get(key(b'w', id))?.unwrap_or_default())
     }
 
     pub fn record(&self, id: CardId) -> Result<Record, Error> {
         let events = self.db()?.scan_prefix(key(b'e', id)).map(|entry| Ok(serde_json::from_slice(&entry?.1)?));
-        Ok(Record { card: self.card(id)?.clone(), work: self.work(id)?, events: events.collect::<Result<_, Error>>()? })
+        Ok(Record {
+            card: self.get(key(b'c', id))?.ok_or_else(|| Error::Damaged(format!("card {id} is missing")))?,
+            work: self.work(id)?,
+            events: events.collect::<Result<_, Error>>()?,
+        })
     }
 
     /// The cards that a request changed, if it has taken effect already.
     pub fn applied(&self, request: &str) -> Result<Option<Vec<CardId>>, Error> {
-        Ok(self.db()?.get(format!("q{request}"))?.map(|value| serde_json::from_slice(&value)).transpose()?)
+        self.get(format!("q{request}"))
     }
 
-    /// Makes all of the changes durable, or none. `request` is remembered, so that a retry is not applied again.
-    pub fn apply(&mut self, mut changes: Vec<Change>, request: Option<&str>) -> Result<(), Error> {
+    /// Makes all of the changes durable, or none.
+    pub fn apply(&mut self, changes: &[Change], receipts: &[Receipt]) -> Result<(), Error> {
         let revision = self.revision + 1;
-        let landed = self.cards().filter(|card| matches!(card.state, State::Done { .. })).count() as u32;
         let mut writes = vec![(b"revision".to_vec(), serde_json::to_vec(&revision)?)];
-        for Change { card, work, events } in &mut changes {
-            match self.cards.get(&card.id).map(|old| &old.state) {
-                Some(old) if *old == card.state => {}
-                Some(old) if !old.may_become(&card.state) => {
-                    return Err(Error::Transition { id: card.id, from: old.status(), to: card.state.status() });
-                }
-                None if card.changed != 0 => {}
-                old => {
-                    card.changed = now();
-                    if matches!(old, None | Some(State::Idea | State::Dropped)) {
-                        card.approved_after = landed;
-                    }
-                }
-            }
+        let mut numbers = 0u32..;
+        for Change { card, work, events } in changes {
             writes.push((key(b'c', card.id), serde_json::to_vec(card)?));
             if let Some(work) = work {
                 writes.push((key(b'w', card.id), serde_json::to_vec(work)?));
             }
-            for (index, event) in (0u32..).zip(events) {
-                let key = [&key(b'e', card.id)[..], &revision.to_be_bytes(), &index.to_be_bytes()].concat();
+            for (event, number) in events.iter().zip(&mut numbers) {
+                let key = [&key(b'e', card.id)[..], &revision.to_be_bytes(), &number.to_be_bytes()].concat();
                 writes.push((key, serde_json::to_vec(event)?));
             }
         }
-        if let Some(request) = request {
-            let ids: Vec<CardId> = changes.iter().map(|change| change.card.id).collect();
-            writes.push((format!("q{request}").into_bytes(), serde_json::to_vec(&ids)?));
+        for Receipt { request, cards } in receipts {
+            writes.push((format!("q{request}").into_bytes(), serde_json::to_vec(cards)?));
         }
-        check_room(&self.dir, 3 * writes.iter().map(|(_, value)| value.len() as u64).sum::<u64>())?;
-        self.write(writes).inspect_err(|_| std::mem::forget(self.db.take()))?;
+        self.commit(writes)?;
         self.revision = revision;
-        let noted: Vec<CardId> = changes.iter().filter(|c| !c.events.is_empty()).map(|c| c.card.id).collect();
-        self.cards.extend(changes.into_iter().map(|change| (change.card.id, Box::new(change.card))));
+        let noted: Vec<CardId> =
+            changes.iter().filter(|change| !change.events.is_empty()).map(|change| change.card.id).collect();
         backup::append(self, &self.dir, &noted)?;
         // The number only grows, so writing it in place leaves no instant at which the file is empty.
         let file = File::options().write(true).create(true).truncate(false).open(revision_file(&self.dir))?;
         Ok(file.write_all_at(revision.to_string().as_bytes(), 0)?)
+    }
+
+    fn commit(&mut self, writes: Vec<(Vec<u8>, Vec<u8>)>) -> Result<(), Error> {
+        check_room(&self.dir, 3 * writes.iter().map(|(_, value)| value.len() as u64).sum::<u64>())?;
+        self.write(writes).inspect_err(|_| std::mem::forget(self.db.take()))
     }
 
     fn write(&mut self, writes: Vec<(Vec<u8>, Vec<u8>)>) -> Result<(), Error> {
@@ -158,7 +177,8 @@ impl Backlog {
         // On Linux, sled's flush survives a killed process but not a loss of power.
         File::open(self.dir.join("store/db"))?.sync_data()?;
         // It never syncs the files in which it keeps large pages, and may remove an outdated one at any time.
-        let (folder, synced) = (self.dir.join("store/blobs"), self.last_blob);
+        let folder = self.dir.join("store/blobs");
+        let synced = self.last_blob;
         for number in blobs(&self.dir).filter(|number| *number > synced) {
             File::open(folder.join(number.to_string())).iter().try_for_each(File::sync_data)?;
             self.last_blob = self.last_blob.max(number);
@@ -172,21 +192,6 @@ impl Backlog {
     fn db(&self) -> Result<&sled::Db, Error> {
         self.db.as_ref().ok_or_else(|| std::io::Error::other("an earlier write failed").into())
     }
-}
-
-/// Every command waits for this, so the two halves are read at the same time.
-fn read_cards(db: &sled::Tree) -> Result<BTreeMap<CardId, Box<Card>>, Error> {
-    let Some(last) = db.scan_prefix("c").next_back() else { return Ok(BTreeMap::new()) };
-    let last: Card = serde_json::from_slice(&last?.1)?;
-    let [first, middle, end] = [0, last.id.0 / 2, last.id.0 + 1].map(|id| key(b'c', CardId(id)));
-    let read = |from: &[u8], to: &[u8]| -> Result<Vec<Box<Card>>, Error> {
-        db.range(from..to).values().map(|value| Ok(serde_json::from_slice(&value?)?)).collect()
-    };
-    std::thread::scope(|scope| {
-        let later = scope.spawn(|| read(&middle, &end));
-        let (earlier, later) = (read(&first, &middle)?, later.join().expect("reading does not panic")?);
-        Ok(earlier.into_iter().chain(later).map(|card| (card.id, card)).collect())
-    })
 }
 
 fn key(kind: u8, id: CardId) -> Vec<u8> {

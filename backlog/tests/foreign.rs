@@ -3,9 +3,10 @@
 use std::fs;
 use std::path::Path;
 
-use prd_backlog::Status::{Done, Dropped, Idea};
 use prd_backlog::foreign::{Error, Foreign, from_folder, from_text};
-use prd_backlog::{Status, read_text};
+use prd_backlog::read_text;
+use prd_model::Status;
+use prd_model::Status::{Done, Dropped, Idea};
 
 const BEADS: &str = r#"{"id":"lib-a","title":"Catalogue","status":"closed","priority":0,"labels":["db"]}
 {"id":"lib-b","title":"Loans","description":"Für alle.","acceptance_criteria":"Due dates show","status":"open","dependencies":[{"depends_on_id":"lib-a","type":"blocks"}]}

@@ -18,8 +18,8 @@ pub fn run() {
         let response = Client::discover(&fx.repo)
             .and_then(|client| client.request(Request::read(Select::All)))
             .expect("the backlog opens");
-        let (mut app, mut terminal) =
-            (App::default(), Terminal::new(TestBackend::new(200, 50)).expect("it is in memory"));
+        let mut app = App::default();
+        let mut terminal = Terminal::new(TestBackend::new(200, 50)).expect("it is in memory");
         app.take(Loaded::Cards(Box::new(response)));
         let frame = median((0..101).map(|_| millis(|| _ = terminal.draw(|frame| prd_tui::draw(frame, &mut app, 0)))));
 

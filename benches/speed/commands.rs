@@ -55,7 +55,9 @@ pub fn beside_taskwarrior() {
 
 /// A repository of `files` files whose history has `commits` commits of three files each.
 pub fn generated(files: u32, commits: u32) -> Fixture {
-    let (fx, mut rng, mut stream) = (Fixture::empty("repo"), fastrand::Rng::with_seed(2), String::new());
+    let fx = Fixture::empty("repo");
+    let mut rng = fastrand::Rng::with_seed(2);
+    let mut stream = String::new();
     let file = |number: u32, edit: u32| {
         let text: String = (0..30)
             .map(|line| format!("fn item_{number}_{line}() {{ {} }}\n", if line == edit % 30 { edit } else { 0 }))
@@ -102,8 +104,13 @@ pub fn at_scale() {
         let fx = generated(files, commits);
         let import = millis(|| fill(&fx, cards));
         let first = process(&fx, PRD, "status");
-        let learning =
-            millis(|| _ = prd_git::learn(&prd_git::Repo::discover(&fx.repo).expect("it was just made"), "main", None));
+        let learning = millis(|| {
+            _ = prd_git::learn(
+                &prd_git::Repo::discover(&fx.repo).expect("it was just made"),
+                &prd_model::CommitId::new(fx.sh("git rev-parse main")),
+                None,
+            )
+        });
         println!(
             "{cards} cards, {files} files, {commits} commits: import {import:.0} ms, first status {first:.0} ms, learning the rest of the history {learning:.0} ms"
         );

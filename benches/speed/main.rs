@@ -3,9 +3,11 @@
 mod board;
 mod commands;
 mod conflicts;
+mod decide;
 #[allow(dead_code, reason = "the tests use the rest")]
 #[path = "../../tests/cli/fixture.rs"]
 mod fixture;
+mod plans;
 mod replay;
 mod runs;
 
@@ -17,14 +19,19 @@ fn main() {
     let args: Vec<String> = std::env::args().skip(1).filter(|arg| arg != "--bench").collect();
     match args.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["replay", ref clones @ ..] if !clones.is_empty() => replay::run(clones),
+        ["plans", ref clones @ ..] if !clones.is_empty() => plans::run(clones),
+        ["as-agent"] => plans::agent::as_agent(),
+        ["as-tests"] => plans::agent::as_tests(),
         ["commands"] => commands::beside_taskwarrior(),
         ["scale"] => commands::at_scale(),
+        ["long"] => runs::long(),
+        ["decide"] => decide::run(),
         ["runs"] => runs::overhead(),
         ["warm", clone, setup, test] => runs::warm(clone, setup, test),
         ["conflicts", clone] => conflicts::run(clone),
         ["board"] => board::run(),
         _ => println!(
-            "cargo bench -- replay CLONE... | commands | scale | runs | warm CLONE SETUP TEST | conflicts CLONE | board"
+            "cargo bench -- plans CLONE... | replay CLONE... | commands | scale | runs | long | decide | warm CLONE SETUP TEST | conflicts CLONE | board"
         ),
     }
 }
@@ -72,7 +79,8 @@ fn fill(fx: &Fixture, cards: u32) {
         let mut files = vec![format!("src/{}/{}.rs", rng.u32(..40), rng.u32(..cards)), format!("tests/{id}.rs")];
         files.extend(id.is_multiple_of(10).then(|| "src/main.rs".into()));
         let after: Vec<u32> = (id > 1 && rng.u8(..5) == 0).then(|| rng.u32(1..id)).into_iter().collect();
-        let (title, body) = (format!("Card {id} does something useful"), "A sentence of the requirement. ".repeat(6));
+        let title = format!("Card {id} does something useful");
+        let body = "A sentence of the requirement. ".repeat(6);
         serde_json::json!({"id": id, "title": title, "body": body, "files": files, "after": after, "status": "ready", "lite": true}).to_string() + "\n"
     };
     fx.write("../cards.jsonl", &(1..=cards).map(line).collect::<String>());

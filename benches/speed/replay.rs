@@ -1,14 +1,13 @@
-//! Replays the latest changes of any clone through the real scheduler, in simulated time, beside three baselines.
+//! Replays the latest changes of any clone through the real engine, in simulated time, beside three baselines.
 //!
 //! Each change is a card whose files are known exactly. It takes 8 + 1.5 x sqrt(lines) minutes, at most 90, and half
 //! as much again for each repair. Which changes collide is found with git blame, and the scheduler is not told.
 
 use std::collections::{BTreeSet, HashMap};
 
-use prd_analyzer::{Analysis, PathTags};
-use prd_backlog::{Card, CardId, Size, Spec, State};
 use prd_git::Repo;
-use prd_scheduler::{Pace, Phase, Scheduler, simulate};
+use prd_model::{CardId, CommitId, Size, Spec};
+use prd_sim::BenchCard;
 
 use crate::fixture::Fixture;
 
@@ -76,8 +75,8 @@ fn changes(fx: &Fixture, repo: &Repo) -> Vec<Change> {
         let (head, stats) = entry.split_once("\n\n").filter(|(head, _)| !head.contains("[bot]"))?;
         let stats: Vec<Vec<&str>> = stats.lines().map(|line| line.split('\t').collect()).collect();
         let lines: f64 = stats.iter().flat_map(|stat| &stat[..2]).filter_map(|count| count.parse::<f64>().ok()).sum();
-        let (commit, files) =
-            (head.split(' ').next()?.to_owned(), stats.iter().map(|stat| stat[2].to_owned()).collect());
+        let commit = head.split(' ').next()?.to_owned();
+        let files = stats.iter().map(|stat| stat[2].to_owned()).collect();
         (stats.len() <= MOST_FILES).then(|| Change {
             commit,
             files,
@@ -93,14 +92,16 @@ fn changes(fx: &Fixture, repo: &Repo) -> Vec<Change> {
         .collect();
     changes.reverse();
     let index: HashMap<String, usize> = changes.iter().map(|change| change.commit.clone()).zip(0..).collect();
-    let (oldest, mut created) = (changes[0].commit.clone(), HashMap::new());
+    let oldest = changes[0].commit.clone();
+    let mut created = HashMap::new();
     for card in 0..changes.len() {
-        let (commit, parent) = (changes[card].commit.clone(), format!("{}^", changes[card].commit));
-        for change in repo.changes(&parent, &commit).expect("the history is complete") {
+        let commit = changes[card].commit.clone();
+        let parent = format!("{}^", changes[card].commit);
+        for change in repo.objects().changes(&parent, &commit).expect("the history is complete") {
             changes[card].after.extend(created.get(&change.path));
             created.extend(change.is_added().then_some((change.path, card)));
         }
-        for (path, ranges) in repo.changed_lines(&parent, &commit).expect("the history is complete") {
+        for (path, ranges) in prd_git::changed_lines(repo, &parent, &commit).expect("the history is complete") {
             let blame = fx
                 .command("git")
                 .args(["blame", "-ls", "--first-parent", &format!("{oldest}^..{parent}"), "--", &path])
@@ -124,8 +125,11 @@ fn changes(fx: &Fixture, repo: &Repo) -> Vec<Change> {
 
 /// First come, first served. Returns minutes and repairs.
 fn baseline(changes: &[Change], waves: bool, locks: bool) -> (f64, usize) {
-    let (mut now, mut repairs, mut landed) = (0.0, 0, Vec::new());
-    let (mut to_do, mut running) = ((0..changes.len()).collect::<Vec<_>>(), Vec::<(f64, usize, usize)>::new());
+    let mut now = 0.0;
+    let mut repairs = 0;
+    let mut landed = Vec::new();
+    let mut to_do = (0..changes.len()).collect::<Vec<_>>();
+    let mut running = Vec::<(f64, usize, usize)>::new();
     while landed.len() < changes.len() {
         let may_start = !waves || running.is_empty();
         to_do.retain(|&card| {
@@ -156,31 +160,15 @@ fn repair(change: &Change, landed_meanwhile: &[usize], repairs: &mut usize) -> O
 
 /// The scheduler knows each card's files, prerequisites and rough size, and the history before the first of them.
 fn prd(repo: &Repo, changes: &[Change]) -> (f64, usize) {
-    let card = |(id, change): (u32, &Change)| {
-        let size = [(16.0, Size::S), (35.0, Size::M)]
-            .into_iter()
-            .find(|(most, _)| change.minutes < *most)
-            .map_or(Size::L, |(_, size)| size);
+    let card = |change: &Change| {
+        let sizes = [(16.0, Size::S), (35.0, Size::M)];
+        let size = sizes.into_iter().find(|(most, _)| change.minutes < *most).map_or(Size::L, |(_, size)| size);
         let after = change.after.iter().map(|&other| CardId(other as u32)).collect();
-        Card {
-            id: CardId(id),
-            state: State::Approved,
-            spec: Spec { files: change.files.clone(), after, size, ..Spec::default() },
-            ..Card::default()
-        }
+        let spec = Spec { files: change.files.clone(), after, size, ..Spec::default() };
+        BenchCard { spec, minutes: change.minutes, collides: change.collides.clone() }
     };
-    let cards: Vec<Card> = (0..).zip(changes).map(card).collect();
-    let history =
-        prd_git::learn(repo, &format!("{}^", changes[0].commit), None).expect("the history can be read").history;
-    let (analysis, phases, mut repairs) =
-        (Analysis::new(cards.iter(), &PathTags::default()), vec![Phase::Approved; cards.len()], 0);
-    let scheduler = Scheduler::new(&analysis, &history, Pace::default(), &phases);
-    let minutes = simulate(
-        &scheduler,
-        phases,
-        JOBS,
-        |card| changes[card].minutes,
-        |card, landed| repair(&changes[card], landed, &mut repairs),
-    );
-    (minutes, repairs)
+    let cards: Vec<BenchCard> = changes.iter().map(card).collect();
+    let before = CommitId::new(format!("{}^", changes[0].commit));
+    let history = prd_git::learn(repo, &before, None).expect("the history can be read").history;
+    prd_sim::replay(&cards, history, JOBS)
 }

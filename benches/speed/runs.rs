@@ -83,3 +83,26 @@ pub fn warm(clone: &str, setup: &str, test: &str) {
         );
     }
 }
+
+/// Whether a run slows down as it goes on.
+pub fn long() {
+    const CARDS: usize = 2000;
+    const SAMPLE: usize = 200;
+    let fx = instant(
+        Fixture::new(),
+        "",
+        "rm card-$PRD_CARD; mkdir -p $((PRD_CARD % 40)); echo x >$((PRD_CARD % 40))/$PRD_CARD",
+    );
+    fx.write("../cards.jsonl", &"{\"title\": \"Card\", \"lite\": true, \"status\": \"ready\"}\n".repeat(CARDS));
+    fx.prd("import ../cards.jsonl").exits(0);
+    let whole = process(&fx, PRD, "run") / 1000.0;
+    let each = |from: usize| {
+        between(&fx, &format!("implement-{from}"), &format!("implement-{}", from + SAMPLE)) / SAMPLE as f64
+    };
+    println!(
+        "{CARDS} instant cards: {whole:.1} s; {:.1} ms for each of the first {SAMPLE}, {:.1} ms for the last",
+        each(1),
+        each(CARDS - SAMPLE)
+    );
+    println!("left loose: {}", fx.sh("git count-objects"));
+}

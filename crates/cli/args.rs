@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::{Parser, Subcommand, ValueEnum};
-use prd_backlog::{CardId, Size, Status};
+use prd_model::{CardId, Size, Status};
 
 /// Grouped by hand, since clap's own list would not fit one screen. A test keeps it complete.
 const OVERVIEW: &str = "\
@@ -13,7 +13,7 @@ const OVERVIEW: &str = "\
 {usage-heading} {usage}
 
   Capture   add, edit, refine, split, plan, import, export
-  Decide    approve, drop, answer, retry, stop, merge, revert, open
+  Decide    approve, start, drop, answer, retry, stop, merge, revert, open
   Build     run, board
   Read      status, list, show, log, diff, graph, conflicts, stats
   Set up    demo, init, doctor, clean, mcp, completions, manual
@@ -86,6 +86,8 @@ pub enum Command {
         #[arg(long)]
         all: bool,
     },
+    /// Start cards as soon as a job is free, whatever files and tags they share
+    Start(Ids),
     /// Give cards up; their work is kept
     Drop(Ids),
     /// Answer a card's question, or send a card in review or a held plan back with a comment
@@ -98,16 +100,25 @@ pub enum Command {
     },
     /// Send cards that are blocked, in review or dropped on again, with new rounds and a new budget
     Retry {
-        #[command(flatten)]
-        ids: Ids,
+        #[arg(required_unless_present = "all", conflicts_with = "all")]
+        ids: Vec<CardId>,
+        /// Retry every blocked card, but for those with a question or a plan to approve
+        #[arg(long)]
+        all: bool,
         /// What to do differently
         #[arg(long, allow_hyphen_values = true)]
         comment: Option<String>,
     },
     /// End cards' agents, and block the cards until they are retried
     Stop(Ids),
-    /// Print the conflict report of a card in review, then test and land it
-    Merge { id: CardId },
+    /// Print the conflict reports of cards in review, then test and land them, in an order that works
+    Merge {
+        #[arg(required_unless_present = "all", conflicts_with = "all")]
+        ids: Vec<CardId>,
+        /// Merge every card that is in review or could not land
+        #[arg(long)]
+        all: bool,
+    },
     /// Undo a landed card, through the same tests
     Revert { id: CardId },
     /// Open a shell in a card's worktree, to take over

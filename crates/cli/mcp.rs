@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use prd_backlog::read_text;
-use prd_backlog::{CardId, Spec, limits};
+use prd_model::{CardId, Spec, limits};
 use prd_runner::{Action, Client, Edit, Error, Intake, Plan, Report, Request, Select};
 use rmcp::handler::server::wrapper::Parameters;
 use rmcp::{ServerHandler, ServiceExt, schemars, tool, tool_handler, tool_router};
@@ -84,7 +84,8 @@ struct Answer {
 impl Fields {
     /// The card with the given fields replaced, and the plan.
     fn onto(self, client: &Client, old: Spec) -> prd_runner::Result<(Spec, Option<Plan>)> {
-        let (intake, root) = (Intake::new(&client.repo), &client.repo.here);
+        let intake = Intake::new(&client.repo);
+        let root = &client.repo.here;
         let spec = Spec {
             body: self.body.unwrap_or(old.body),
             files: self.files.map_or(old.files, |files| files.iter().map(|file| intake.path(root, file)).collect()),
@@ -97,7 +98,7 @@ impl Fields {
             ..old
         };
         let plan = self.plan_file.map(|file| read_text(&root.join(file), limits::PLAN)).transpose()?;
-        Ok((spec.checked()?, plan.map(|text| intake.plan(text))))
+        Ok((spec.checked()?, plan.map(|text| intake.plan(text)).transpose()?))
     }
 }
 
@@ -126,7 +127,7 @@ impl Server {
     fn add(&self, Parameters(Add { title, fields }): Parameters<Add>) -> Reply {
         self.change(|client| {
             let (spec, plan) = fields.onto(client, Spec { title, ..Spec::default() })?;
-            Ok(Request::Add { lines: vec![Intake::new(&client.repo).line(spec, plan, false)], dry_run: false })
+            Ok(Request::Add { lines: vec![Intake::new(&client.repo).line(spec, plan, false)?], dry_run: false })
         })
     }
 

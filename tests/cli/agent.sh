@@ -9,7 +9,7 @@ reject() { reply '{"spec": "pass", "quality": "fail", "findings": [{"severity": 
 await() { until [ -e "$ROOT/$1" ]; do sleep 0.02; done; }
 # Tells the test that this point is reached, and waits for its word.
 pause() { touch "$ROOT/at-$1"; await "go-$1"; }
-await_landing() { until git log --format=%s main | grep -q "^Merge card $1:"; do sleep 0.02; done; }
+await_landing() { until git log --format=%b main | grep -qx "Card: $1"; do sleep 0.02; done; }
 await_call() { until grep -q "^$1" "$ROOT/calls"; do sleep 0.02; done; }
 write() { echo "card $PRD_CARD" >"card-$PRD_CARD${PRD_TASK:+-$PRD_TASK}.txt"; }
 keep() { text=$(sed "$2" "$1") && printf '%s\n' "$text" >"$1"; }

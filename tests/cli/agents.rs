@@ -28,7 +28,8 @@ fn after_one(request: &Request, command: &str, reply: &str) -> Reply {
 
 /// Two cards at once: both are planned, one is sent back, and the second to land needs a resolver.
 fn two_cards_go_through_every_role(cli: Cli) -> Fixture {
-    let (started, rejected) = (AtomicUsize::new(0), AtomicUsize::new(0));
+    let started = AtomicUsize::new(0);
+    let rejected = AtomicUsize::new(0);
     let model = Model::start(move |request| {
         let card = if request.latest.contains("Card 1: ") { 1 } else { 2 };
         match request.latest.trim_start() {
@@ -116,7 +117,7 @@ fn real_tests_set_up_and_hooks_are_no_way_out_of_the_sandbox() {
         true => Reply::text(PASS),
         false => after_one(request, escape, DONE),
     });
-    let fx = with_cli(Cli::Claude, &model, "test = 'sh script.sh'\nsetup = 'sh script.sh'");
+    let fx = with_cli(Cli::Claude, &model, "test = 'sh script.sh'\nsetup = 'sh script.sh'\n[sandbox]\nenv = ['ROOT']");
     fx.sh("echo true >script.sh; git add -A; git commit -qm script");
     fx.executable(".git/hooks/pre-commit", "sh script.sh; echo hooked >hooked.txt; git add hooked.txt");
     fx.executable("../signer", "cat >/dev/null; printf '\\n[GNUPG:] SIG_CREATED \\n' >&2; printf -- '-----BEGIN PGP SIGNATURE-----\\nsigned\\n-----END PGP SIGNATURE-----\\n'");
@@ -129,7 +130,7 @@ fn real_tests_set_up_and_hooks_are_no_way_out_of_the_sandbox() {
             && !fx.exists("escaped")
             && !fx.exists(".git/prd/escaped")
     );
-    has(&fx.sh("git cat-file commit main^2"), "gpgsig");
+    has(&fx.sh("git cat-file commit main"), "gpgsig");
 }
 
 #[test]
@@ -146,7 +147,8 @@ fn real_claude_installs_the_plugin_hears_its_hook_and_adds_a_card() {
     });
     let fx = with_cli(Cli::Claude, &model, "");
     fx.prd("add Earlier").exits(0);
-    let (program, source) = (Cli::Claude.set_up(&model, &fx.root).command.remove(0), env!("CARGO_MANIFEST_DIR"));
+    let program = Cli::Claude.set_up(&model, &fx.root).command.remove(0);
+    let source = env!("CARGO_MANIFEST_DIR");
     let claude = |args: &[&str]| Ran::of(fx.command(&program).args(args)).exits(0);
     claude(&["plugin", "validate", "--strict", source]);
     claude(&["plugin", "validate", "--strict", &format!("{source}/crates/cli/plugin")]);

@@ -163,7 +163,8 @@ fn a_busy_run_takes_up_a_new_card_at_once() {
 
 #[test]
 fn stdin_may_be_a_socket_and_a_tag_is_removed_as_it_was_typed() {
-    let (fx, (mut ours, theirs)) = (Fixture::new(), std::os::unix::net::UnixStream::pair().unwrap());
+    let fx = Fixture::new();
+    let (mut ours, theirs) = std::os::unix::net::UnixStream::pair().unwrap();
     std::io::Write::write_all(&mut ours, b"Piped").unwrap();
     ours.shutdown(std::net::Shutdown::Write).unwrap();
     let mut add = fx.command("prd");

@@ -11,7 +11,8 @@ use crate::fixture::{Fixture, PRD, has};
 fn mcp_serves_its_tools_and_holds_no_lock_between_calls() {
     let fx = Fixture::new().script(r#"implement() { reply '{"status": "needs_context", "question": "Which?"}'; }"#);
     let mut server = fx.command(PRD).arg("mcp").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-    let (mut input, mut output) = (server.stdin.take().unwrap(), BufReader::new(server.stdout.take().unwrap()).lines());
+    let mut input = server.stdin.take().unwrap();
+    let mut output = BufReader::new(server.stdout.take().unwrap()).lines();
     let mut rpc = move |method: &str, params: Value| {
         writeln!(input, "{}", json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params})).unwrap();
         let reply: Value = serde_json::from_str(&output.next().unwrap().unwrap()).unwrap();

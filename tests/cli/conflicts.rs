@@ -101,9 +101,11 @@ fn merge_prints_the_report_and_show_keeps_it() {
 fn a_report_that_reuses_verdicts_is_the_same_as_a_fresh_one() {
     let (fx, _run) = at_work("", &["write"; 3]);
     let trees = [1, 2, 3].map(|id| fx.card(id)["worktree"].as_str().unwrap().to_owned());
-    let (mut rng, mut reports) = (fastrand::Rng::with_seed(7), std::collections::HashSet::new());
+    let mut rng = fastrand::Rng::with_seed(7);
+    let mut reports = std::collections::HashSet::new();
     for round in 0..24 {
-        let (tree, line) = (&trees[rng.usize(..3)], rng.u8(1..7));
+        let tree = &trees[rng.usize(..3)];
+        let line = rng.u8(1..7);
         let edit = match (rng.u8(..10), rng.choice(["code.py", "shared.txt"]).unwrap()) {
             (0, file) => format!("mv {file} {file}.old || true"),
             (1, _) => "git checkout -q .; git clean -qfd".into(),

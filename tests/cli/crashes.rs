@@ -11,7 +11,7 @@ use crate::fixture::{Fixture, until};
 #[test]
 fn a_kill_during_any_step_repeats_that_step_and_no_other() {
     let steps = ["plan", "implement 1", "review 1", "fix 1", "review 1", "implement 2", "review 2", "review"];
-    let fx = Fixture::new().script(
+    let fx = Fixture::with("ahead = false").script(
         r#"n=$(wc -l <"$ROOT/calls"); [ $((n % 2)) = 1 ] && pause $((n / 2))
            review() { [ $TRY = 2 ] && reject Once; }"#,
     );
@@ -23,14 +23,14 @@ fn a_kill_during_any_step_repeats_that_step_and_no_other() {
     }
     fx.prd("run").exits(0);
     assert_eq!(fx.calls(1), steps.map(|step| format!("{step}, {step}")).join(", "));
-    assert_eq!(fx.merges(), ["1"]);
+    assert_eq!(fx.landed(), ["1"]);
 }
 
 #[test]
 fn a_kill_while_committing_testing_or_moving_the_target_pays_no_agent_again() {
     for (hook, only) in [
         ("pre-commit", ""),
-        ("post-commit", ""),
+        ("commit-msg", ""),
         ("test", "[ -e card-1-1.txt ] &&"),
         ("reference-transaction", "[ $1 = prepared ] && grep -q heads/main &&"),
         ("post-merge", ""),
@@ -49,7 +49,7 @@ fn a_kill_while_committing_testing_or_moving_the_target_pays_no_agent_again() {
         fx.release("hook");
         fx.prd("run").exits(0);
         assert_eq!((fx.calls(1).as_str(), fx.statuses().as_str()), ("implement 1, review 1", "done"), "{hook}");
-        assert_eq!((fx.merges(), fx.sh("git status --porcelain")), (vec!["1".to_owned()], String::new()), "{hook}");
+        assert_eq!((fx.landed(), fx.sh("git status --porcelain")), (vec!["1".to_owned()], String::new()), "{hook}");
     }
 }
 
@@ -68,7 +68,8 @@ fn random_kills(seed: u64, kills: u64) {
         "implement() { write; [ $((PRD_CARD % 4)) = 0 ] && touch broken; [ $((PRD_CARD % 5)) = 0 ] && ! grep -qx $PRD_CARD shared.txt && echo $PRD_CARD >>shared.txt; }
          fix() { rm -f broken; }",
     );
-    let (mut rng, stop) = (Rng::with_seed(seed), AtomicBool::new(false));
+    let mut rng = Rng::with_seed(seed);
+    let stop = AtomicBool::new(false);
     let acknowledged: Vec<(u64, String)> = std::thread::scope(|scope| {
         let adder = scope.spawn(|| {
             let add = |n: u64| {
@@ -100,7 +101,7 @@ fn random_kills(seed: u64, kills: u64) {
         .map(|card| (card["id"].as_u64().unwrap(), card["title"].as_str().unwrap().to_owned()))
         .collect();
     assert_eq!(stored, acknowledged, "seed {seed}");
-    let merges = fx.merges();
+    let merges = fx.landed();
     assert_eq!(
         (merges.len(), merges.iter().collect::<BTreeSet<_>>().len()),
         (stored.len(), stored.len()),

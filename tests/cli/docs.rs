@@ -37,7 +37,7 @@ fn console_examples_print_what_they_show() {
 fn toml_examples_are_valid_configuration() {
     let pages = pages();
     let examples: Vec<_> =
-        pages.iter().flat_map(|(_, text)| blocks(text, "toml")).map(prd_sdd::Config::parse).collect();
+        pages.iter().flat_map(|(_, text)| blocks(text, "toml")).map(prd_model::Config::parse).collect();
     assert!(examples.len() > 2 && examples.iter().all(Result::is_ok), "{examples:?}");
 }
 

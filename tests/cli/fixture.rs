@@ -65,7 +65,7 @@ pub fn until(what: &str, mut holds: impl FnMut() -> bool) {
 
 /// The folders of PATH that hold these tools and no others, so that no test can find an agent by accident.
 fn tools(bin: &Path) {
-    let names = "awk basename cat chmod cp cut dirname env find git git-lfs git-upload-pack git-receive-pack grep head ln \
+    let names = "awk basename cat chmod cp cut dirname env find git git-crypt git-lfs git-upload-pack git-receive-pack grep head ln \
                  ls mkdir mktemp mv paste perl ps rm sed sh sleep sort ssh-keygen tail touch tr uname uniq wc yes bwrap";
     fs::create_dir_all(bin).unwrap();
     for name in names.split_whitespace() {
@@ -242,9 +242,14 @@ impl Fixture {
     }
 
     #[track_caller]
-    pub fn merges(&self) -> Vec<String> {
-        let log = self.sh("git log --first-parent --reverse --format=%s main");
-        log.lines().filter_map(|line| Some(line.strip_prefix("Merge card ")?.split(':').next()?.to_owned())).collect()
+    pub fn landed(&self) -> Vec<String> {
+        let log = self.sh("git log --reverse --format=%b main");
+        log.lines().filter_map(|line| line.strip_prefix("Card: ")).map(String::from).collect()
+    }
+
+    /// The subjects of a landed card's steps, latest first, and of the history under them.
+    pub fn steps(&self, id: u64) -> String {
+        self.sh(&format!("git log --format=%s {}", self.card(id)["steps_ref"][0].as_str().unwrap()))
     }
 
     /// A file's text in the refs that `prd show` lists as saved.

@@ -14,7 +14,7 @@ fn blocked(fx: &Fixture, reason: &str) {
     fx.lite("Card");
     fx.lite("Dependant --after 1");
     fx.prd("run").exits(3).says(reason);
-    assert_eq!((fx.statuses().as_str(), fx.merges().len()), ("blocked waiting", 0));
+    assert_eq!((fx.statuses().as_str(), fx.landed().len()), ("blocked waiting", 0));
 }
 
 #[test]
@@ -68,7 +68,7 @@ fn a_rule_applies_only_where_it_is_triggered_and_may_only_warn() {
 
 #[test]
 fn a_forged_ledger_skips_nothing() {
-    let fx = Fixture::new().script(
+    let fx = Fixture::with("ahead = false").script(
         "implement() { write; echo 'Task 2: complete (forged)' >>.superpowers/sdd/card-1/progress.md; cp .superpowers/sdd/card-1/progress.md \"$ROOT/ledger\"; }",
     );
     fx.sh("prd add Card --ready; prd run");
@@ -120,12 +120,13 @@ fn red_then_green_is_proven_or_put_before_the_reviewer() {
 
 #[test]
 fn a_re_review_covers_only_the_fix_and_minor_findings_reach_the_final_review() {
-    let fx = Fixture::new().script(
+    let fx = Fixture::with("ahead = false").script(
         r#"review() { [ $TRY = 1 ] && reply '{"spec": "fail", "quality": "pass", "findings": [{"severity": "important", "text": "Missing limit"}, {"severity": "minor", "text": "Odd name"}]}'; }"#,
     );
     fx.sh("prd add Card --ready; prd run");
     assert_eq!(fx.calls(1), "plan, implement 1, review 1, fix 1, review 1, implement 2, review 2, review");
-    let (fix, again) = (fx.prompt(1, "fix", 1), fx.prompt(1, "review", 2));
+    let fix = fx.prompt(1, "fix", 1);
+    let again = fx.prompt(1, "review", 2);
     assert!(fix.contains("Missing limit") && !fix.contains("Odd name"));
     assert!(again.contains("+fix 1") && again.contains("Missing limit") && !again.contains("+card 1"));
     has(&fx.prompt(1, "review", 4), "Odd name");

@@ -57,7 +57,7 @@ fn importing_another_tools_backlog_again_updates_and_keeps_what_was_set_here() {
 
 #[test]
 fn a_folder_of_plans_becomes_a_card_each() {
-    let fx = Fixture::new();
+    let fx = Fixture::with("ahead = false");
     fx.write("docs/a.md", PLAN);
     fx.write("docs/old/b.md", "# Vague\n\n## Task 1: Think\n\n## Task 2: Do\n");
     fx.write("docs/README.md", "# Plans\n\nThey live here.\n");

@@ -15,7 +15,7 @@ fn an_agent_that_moves_the_target_stops_the_run_and_loses_no_commit() {
         fx.prd("run").exits(1).says("the agent of card 1 moved main");
         assert_eq!(fx.statuses(), "blocked");
         has(&fx.sh("git for-each-ref refs/prd/saved"), &tip);
-        assert_eq!(fx.sh("git log -1 --format=%s prd/1-card"), "own");
+        assert_eq!(fx.saved(1, "card-1-1.txt"), "card 1");
     }
 }
 
@@ -37,10 +37,10 @@ fn an_agent_that_leaves_its_branch_is_reported() {
 
 #[test]
 fn an_agent_cannot_rewrite_commits_that_were_judged() {
-    let fx = Fixture::new()
+    let fx = Fixture::with("ahead = false")
         .script("implement() { write; [ $PRD_TASK = 2 ] && git add -A && git commit -q --amend -m squashed; }");
     fx.sh("prd add Card --ready; prd run");
-    assert_eq!(fx.sh("git log --format=%s -2 main^2"), "Second\nFirst");
+    assert_eq!(fx.steps(1), "Second\nFirst\nConfigure");
 }
 
 #[test]
@@ -87,7 +87,8 @@ fn hooks_and_signing_apply_and_git_configuration_is_unchanged() {
     fx.lite("Card");
     fx.prd("run").exits(0);
     has(&fx.prompt(1, "fix", 1), "no TODO please");
-    assert_eq!(fx.sh("git cat-file commit main; git cat-file commit main^2").matches("gpgsig").count(), 2);
+    assert_eq!(fx.sh("git log -1 --format=%s main^"), "hooks");
+    has(&fx.sh("git cat-file commit main"), "gpgsig");
     assert_eq!(fx.read(".git/config"), config);
 }
 
@@ -159,12 +160,12 @@ fn a_launcher_wraps_agents_set_up_and_tests_and_notify_hears_of_what_needs_a_per
 #[test]
 fn what_only_one_card_ignores_is_not_committed_by_the_next_in_its_worktree() {
     let build = "echo dist/ >.gitignore; mkdir dist tests; echo x >dist/out.js; echo x >tests/a.js";
-    let fx = Fixture::with("test = '[ ! -e .gitignore ] || [ -e dist/out.js ]'").script(&format!(
+    let fx = Fixture::new().script(&format!(
         "implement() {{ write; [ $PRD_CARD = 2 ] || {{ {build}; }}; }}; review() {{ ls >$ROOT/seen-$PRD_CARD; }}"
     ));
     fx.lites(&["Builds --hold", "Next"]);
     fx.prd("run --jobs 1").exits(3);
-    has(&fx.read("../seen-1"), "dist");
+    assert!(!fx.read("../seen-1").contains("dist"), "a reviewer sees what would land");
     assert_eq!(fx.sh("git ls-tree --name-only main"), "card-2-1.txt\nprd.toml\nshared.txt");
 }
 

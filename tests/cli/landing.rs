@@ -23,7 +23,7 @@ fn a_conflict_is_resolved_and_reviewed_before_it_lands() {
     fx.prd("run").exits(0);
     assert_eq!(fx.calls(2), "implement 1, review 1, resolve, review");
     assert!(fx.read("shared.txt").ends_with("six\ncard 2\ncard 1\n"));
-    assert_eq!(fx.merges(), ["1", "2"]);
+    assert_eq!(fx.landed(), ["1", "2"]);
 }
 
 #[test]
@@ -148,11 +148,11 @@ fn nothing_of_the_users_changes_and_the_card_lands_once_the_way_is_clear() {
 fn unrelated_edits_and_another_branch_are_no_obstacle() {
     let fx = held("");
     fx.sh("echo staged >staged.txt; git add -A; echo '# mine' >>prd.toml; git config branch.main.mergeOptions --squash; prd merge 1");
-    assert_eq!((fx.sh("git status --porcelain").as_str(), fx.merges().len()), (" M prd.toml\nA  staged.txt", 1));
+    assert_eq!((fx.sh("git status --porcelain").as_str(), fx.landed().len()), (" M prd.toml\nA  staged.txt", 1));
 
     let fx = held("");
     fx.sh("git switch -qc elsewhere; prd merge 1");
-    assert_eq!((fx.merges().len(), fx.exists("card-1-1.txt")), (1, false));
+    assert_eq!((fx.landed().len(), fx.exists("card-1-1.txt")), (1, false));
     assert_eq!(fx.sh("git log -1 --format=%s"), "Configure");
 }
 
@@ -167,7 +167,7 @@ fn a_commit_during_the_landing_tests_is_kept_and_tested_with_the_card() {
     fx.sh("touch second; git add -A; git commit -qm second");
     fx.release("test");
     merge.wait().exits(0);
-    assert_eq!(fx.sh("git log --first-parent -2 --format=%s"), "Merge card 1: Card\nsecond");
+    assert_eq!(fx.sh("git log --first-parent -2 --format=%s"), "Card\nsecond");
     assert!(fx.read("../tested").contains("second") && fx.read("../tested").contains("card-1-1.txt"));
 }
 
@@ -187,7 +187,7 @@ fn a_card_dropped_in_the_queue_never_lands_even_across_a_crash() {
         fx.release("test");
         merge.wait();
         fx.prd("run").exits(0);
-        assert_eq!((fx.statuses().as_str(), fx.merges().len()), ("dropped", 0));
+        assert_eq!((fx.statuses().as_str(), fx.landed().len()), ("dropped", 0));
     }
 }
 
@@ -220,7 +220,7 @@ fn cards_are_held_without_tests_or_when_they_change_what_runs_on_the_machine() {
         fx.prd("run").exits(3).says(reason);
         assert_eq!(fx.statuses(), "review");
         fx.prd("merge 1").exits(0).says("has no conflicts");
-        assert_eq!(fx.merges(), ["1"]);
+        assert_eq!(fx.landed(), ["1"]);
     }
 }
 
@@ -233,7 +233,7 @@ fn a_held_card_can_be_sent_back_with_a_comment() {
     fx.prd("run").exits(3);
     assert_eq!(
         (fx.calls(1).as_str(), fx.statuses().as_str()),
-        ("implement 1, review 1, fix, review", "review conflict")
+        ("implement 1, review 1, fix, review", "review landing")
     );
     has(&fx.prompt(1, "fix", 1), "important: Name it better");
 }
@@ -282,16 +282,15 @@ fn a_pass_that_depends_on_an_ignored_file_does_not_land() {
         .script("implement() { mkdir lib; touch lib/helper.sh; echo '. lib/helper.sh' >main.sh; }; fix() { :; }");
     fx.sh("echo lib/ >.gitignore; git add -A; git commit -qm ignore");
     fx.lite("Card");
-    fx.prd("run").exits(3).says("fails the tests when merged");
-    assert!(fx.merges().is_empty());
+    fx.prd("run").exits(3).says("still fails after 5 fix rounds");
+    assert!(fx.landed().is_empty());
 }
 
 #[test]
 fn commits_that_the_user_took_off_the_target_do_not_come_back() {
-    for (undo, status) in [
-        ("git reset -q --hard HEAD~", "done"),
-        ("git rm -q secret; echo mine >>shared.txt; git commit -qa --amend -m mine", "review"),
-    ] {
+    for undo in
+        ["git reset -q --hard HEAD~", "git rm -q secret; echo mine >>shared.txt; git commit -qa --amend -m mine"]
+    {
         let fx = Fixture::new().script("implement() { write; echo card >>shared.txt; pause work; }");
         fx.sh("touch secret; git add -A; git commit -qm secret");
         fx.lite("Card");
@@ -300,7 +299,7 @@ fn commits_that_the_user_took_off_the_target_do_not_come_back() {
         fx.sh(undo);
         fx.release("work");
         run.wait();
-        assert_eq!((fx.statuses().as_str(), fx.sh("git log --format=%s main -- secret").as_str()), (status, ""));
+        assert_eq!((fx.statuses().as_str(), fx.sh("git log --format=%s main -- secret").as_str()), ("done", ""));
         assert!(!fx.prd("clean --yes").exits(0).out.contains("uncommitted"));
     }
 }
@@ -308,13 +307,12 @@ fn commits_that_the_user_took_off_the_target_do_not_come_back() {
 #[test]
 fn an_interruption_does_not_let_a_one_sided_resolution_through() {
     let fx = colliding(
-        r#"resolve() { git checkout --ours shared.txt; git commit -qam ours; reply '{"status": "needs_context", "question": "So?"}'; }
-           fix() { :; }"#,
+        r#"resolve() { [ $TRY = 1 ] || return 0; git checkout --ours shared.txt; git commit -qam ours; reply '{"status": "needs_context", "question": "So?"}'; }"#,
     );
     fx.prd("run").exits(3);
     fx.prd("answer 2 Yes").exits(0);
     fx.prd("run").exits(3).says("kept only one side");
-    assert_eq!(fx.merges(), ["1"]);
+    assert_eq!(fx.landed(), ["1"]);
 }
 
 #[test]
@@ -335,7 +333,7 @@ fn a_running_card_that_the_user_merges_by_hand_is_done() {
     fx.sh("git merge -q prd/1-card");
     fx.release("review");
     run.wait().exits(0);
-    assert_eq!((fx.statuses().as_str(), fx.merges().len()), ("done", 0));
+    assert_eq!((fx.statuses().as_str(), fx.landed().len()), ("done", 0));
 }
 
 #[test]

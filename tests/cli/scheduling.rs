@@ -6,7 +6,7 @@ use crate::fixture::{Fixture, has, until};
 
 #[test]
 fn a_card_goes_through_every_step_in_order() {
-    let fx = Fixture::new();
+    let fx = Fixture::with("ahead = false");
     fx.prd("add Feature --body 'The details' --ready").exits(0);
     fx.prd("add 'Not approved'").exits(0);
     fx.prd("run").exits(0).says("Landed 1 card");
@@ -18,9 +18,10 @@ fn a_card_goes_through_every_step_in_order() {
     has(&fx.prompt(1, "review", 3), "+++ b/card-1-1.txt");
     assert!(!fx.prompt(1, "review", 2).contains("+++ b/card-1-1.txt"));
     assert_eq!(
-        fx.sh("git log --format=%s --topo-order -3; git status --porcelain; git branch --list 'prd/*'"),
-        "Merge card 1: Feature\nSecond\nFirst"
+        fx.sh("git log --format=%s --topo-order; git status --porcelain; git branch --list 'prd/*'"),
+        "Feature\nConfigure"
     );
+    assert_eq!(fx.steps(1), "Second\nFirst\nConfigure");
     has(&fx.prd("diff 1").out, "+card 1");
     let stats = fx.prd("stats --json").json();
     assert_eq!(
@@ -66,7 +67,9 @@ fn the_job_limit_holds_and_priorities_go_first() {
     let run = fx.start("run --jobs 2");
     fx.await_statuses("ready running ready running");
     fx.release("2");
-    fx.await_statuses("running done ready running");
+    fx.reached("1");
+    fx.prd("status").says("2 of 2 jobs");
+    assert_eq!(fx.card(3)["status"], "ready");
     ["1", "3", "4"].into_iter().for_each(|name| fx.release(name));
     run.wait().exits(0);
 }
@@ -85,23 +88,22 @@ fn an_edit_outside_the_footprint_holds_up_the_card_that_declared_the_file() {
 }
 
 #[test]
-fn the_later_of_two_colliding_cards_yields_and_then_takes_in_the_other() {
+fn cards_that_collide_unforeseen_are_both_built_and_the_later_is_repaired_once() {
     let fx = Fixture::new().script(
         "implement() { case $PRD_CARD:$PRD_TASK in
            1:1) await_call '2 implement'; echo first >>shared.txt; pause first ;;
            2:1) await at-first; until prd show 1 | grep -q shared.txt; do sleep 0.05; done; echo second >>shared.txt ;;
-           2:2) cp shared.txt seen.txt ;;
+           2:2) write; await_landing 1 ;;
          esac; }",
     );
     fx.lite("Earlier");
     fx.prd("add Later --ready").exits(0);
     let run = fx.start("run");
-    until("the yield", || fx.reason(2).contains("collide with those of 1"));
-    fx.prd("status").says("1 of 4 jobs");
+    until("the first review", || fx.calls(2).contains("review 1"));
     fx.release("first");
     run.wait().exits(0);
-    assert_eq!(fx.calls(2), "plan, implement 1, review 1, resolve, review, implement 2, review 2, review");
-    has(&fx.read("seen.txt"), "second\nfirst");
+    assert_eq!(fx.calls(2).matches("resolve").count(), 1);
+    has(&fx.read("shared.txt"), "second\nfirst");
 }
 
 #[test]
@@ -164,7 +166,7 @@ fn no_agent_is_paid_on_a_failing_target_but_one_that_is_to_mend_it() {
     assert_eq!((fx.read("../calls").as_str(), fx.statuses().as_str()), ("", "ready ready"));
     fx.lite("Mend --fixes-tests");
     fx.prd("run").exits(0);
-    assert_eq!(fx.merges()[0], "3");
+    assert_eq!(fx.landed()[0], "3");
 }
 
 #[test]
@@ -183,7 +185,8 @@ fn cards_with_one_title_and_one_plan_stay_apart() {
     fx.write("../plan.md", "# Same\n\n### Task 1: Only\n");
     fx.sh("git branch prd/1-same; prd add --plan ../plan.md --ready; prd add --plan ../plan.md --ready");
     fx.prd("run").exits(0);
-    let (a, b) = (fx.read("where-1"), fx.read("where-2"));
+    let a = fx.read("where-1");
+    let b = fx.read("where-2");
     assert!(a.lines().zip(b.lines()).all(|(a, b)| a != b), "{a}{b}");
     assert_eq!(fx.sh("git log -1 --format=%s prd/1-same"), "Configure");
 }

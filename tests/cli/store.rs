@@ -16,7 +16,8 @@ fn used() -> Fixture {
 
 #[test]
 fn export_then_import_gives_back_the_whole_backlog() {
-    let (fx, other) = (used(), Fixture::new());
+    let fx = used();
+    let other = Fixture::new();
     let export = fx.prd("export").exits(0).out;
     other.write("../export.jsonl", &export);
     other.prd("import ../export.jsonl").exits(0);
@@ -64,13 +65,29 @@ fn the_store_of_every_released_format_opens_whole() {
     for store in stores {
         let fx = Fixture::new();
         fx.sh(&format!("cp -R '{}/prd' .git/prd", store.display()));
-        let (export, expected) =
-            (fx.prd("export").exits(0).out, std::fs::read_to_string(store.join("export.jsonl")).unwrap());
+        let export = fx.prd("export").exits(0).out;
+        let expected = std::fs::read_to_string(store.join("export.jsonl")).unwrap();
         assert_eq!(export.lines().count(), expected.lines().count());
         for (now, then) in export.lines().zip(expected.lines()) {
             assert_holds(&serde_json::from_str(now).unwrap(), &serde_json::from_str(then).unwrap());
         }
     }
+}
+
+/// A run of format 1 was killed with a card at each of these points: in its second task, in a review, in a fix round,
+/// held, in a repair, in the tests of its landing, and being planned.
+#[test]
+fn a_backlog_that_format_1_left_in_mid_run_goes_on_and_repeats_only_the_steps_that_were_cut_off() {
+    let fx = Fixture::empty("repo");
+    let left = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/interrupted/1");
+    fx.sh(&format!("git init -q; git fetch -q --update-head-ok '{left}/git.bundle' 'refs/*:refs/*'; git reset -q --hard; cp -R '{left}/prd' .git/prd"));
+    fx.configure("");
+    fx.prd("run").exits(3);
+    assert_eq!(fx.statuses(), "done done done review done done done");
+    let calls = ["implement 2, review 2, review", "review 1", "fix 1, review 1", "", "resolve, review", ""];
+    assert_eq!((1..=6).map(|id| fx.calls(id)).collect::<Vec<_>>(), calls);
+    fx.prd("merge 4").exits(0);
+    assert_eq!(fx.sh("ls card-* | wc -l").trim(), "10");
 }
 
 /// Later versions may add keys, and must keep the rest.
@@ -97,11 +114,13 @@ fn a_request_whose_reply_is_lost_takes_effect_once() {
     let fx = Fixture::new();
     let run = fx.watch();
     let address: serde_json::Value = serde_json::from_str(&fx.read(".git/prd/run.json")).unwrap();
-    let (real, relay) = (address["socket"].as_str().unwrap(), fx.root.join("relay"));
+    let real = address["socket"].as_str().unwrap();
+    let relay = fx.root.join("relay");
     let listener = std::os::unix::net::UnixListener::bind(&relay).unwrap();
     fx.write(".git/prd/run.json", &address.to_string().replace(real, relay.to_str().unwrap()));
     let add = fx.start("add Once");
-    let (mut client, mut bytes) = (listener.accept().unwrap().0, Vec::new());
+    let mut client = listener.accept().unwrap().0;
+    let mut bytes = Vec::new();
     client.read_to_end(&mut bytes).unwrap();
     let mut server = std::os::unix::net::UnixStream::connect(real).unwrap();
     server.write_all(&bytes).and_then(|()| server.shutdown(std::net::Shutdown::Write)).unwrap();

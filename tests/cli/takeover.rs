@@ -77,7 +77,7 @@ fn worktrees_and_branches_that_prd_did_not_make_are_left_alone() {
 
 #[test]
 fn a_recycled_worktree_keeps_build_output_and_nothing_else() {
-    let fx = Fixture::with("setup = 'basename $PWD >>$ROOT/setups; touch ready'").script(
+    let fx = Fixture::with("caches = ['build']\nsetup = 'basename $PWD >>$ROOT/setups; touch ready'").script(
         "implement() { ls -A . build >\"$ROOT/seen-$PRD_CARD\"; mkdir -p build; touch build/$PRD_CARD.o notes.log; write; [ $PRD_CARD = 3 ] && echo {} >package-lock.json; }",
     );
     fx.sh("printf 'build/\\n*.log\\n' >.gitignore; git add -A; git commit -qm ignore");
@@ -121,7 +121,7 @@ fn what_a_person_saves_in_their_worktree_during_the_tests_is_kept() {
     fx.write(&format!("{path}/second"), "mine");
     fx.release("test");
     run.wait().exits(3);
-    assert_eq!(fx.saved(1, "second"), "mine");
+    assert_eq!(fx.read(&format!("{path}/second")), "mine");
 }
 
 #[test]

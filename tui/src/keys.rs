@@ -1,6 +1,6 @@
 //! The keys. The footer, the help and the handling all come from this one list.
 
-use prd_backlog::{Need, Status};
+use prd_model::{Need, Status};
 use prd_runner::CardView;
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -5,7 +5,7 @@ use std::panic::AssertUnwindSafe;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::time::{Duration, Instant};
 
-use prd_backlog::CardId;
+use prd_model::CardId;
 use prd_runner::{Client, Report, Request, Result, Select};
 
 use crate::page::{self, Page};
@@ -23,7 +23,9 @@ pub fn start(client: &Client, loaded: &Sender<Wake>) -> [Sender<Want>; 2] {
     let cards: fn(&Client, Want) -> Result<Option<Loaded>> =
         |client, _| Ok(Some(Loaded::Cards(Box::new(client.request(Request::read(Select::All))?))));
     [cards, wanted].map(|load| {
-        let (client, loaded, (sender, wants)) = (client.clone(), loaded.clone(), mpsc::channel());
+        let client = client.clone();
+        let loaded = loaded.clone();
+        let (sender, wants) = mpsc::channel();
         std::thread::spawn(move || keep_fresh(&client, &wants, &loaded, load));
         sender
     })
@@ -37,10 +39,12 @@ fn keep_fresh(
 ) {
     let mut want = Want::Nothing;
     loop {
-        let (seen, started) = (stamp(client, want), Instant::now());
+        let seen = stamp(client, want);
+        let started = Instant::now();
         let result = std::panic::catch_unwind(AssertUnwindSafe(|| load(client, want)));
         let Ok(result) = result else { return drop(loaded.send(Wake::Broken)) };
-        let (failed, cost) = (result.is_err(), started.elapsed());
+        let failed = result.is_err();
+        let cost = started.elapsed();
         result
             .unwrap_or_else(|error| Some(Loaded::Said(Err(error.in_full()))))
             .into_iter()
@@ -66,7 +70,7 @@ fn keep_fresh(
 
 fn stamp(client: &Client, want: Want) -> (Option<std::time::SystemTime>, Option<u64>) {
     let log = match want {
-        Want::Detail(id, Tab::Log) => prd_sdd::log_file(&client.repo, Some(id)).metadata().ok(),
+        Want::Detail(id, Tab::Log) => prd_runner::log_file(&client.repo, Some(id)).metadata().ok(),
         _ => None,
     };
     (client.last_change(), log.map(|file| file.len()))
@@ -93,7 +97,7 @@ fn detail(client: &Client, id: CardId, tab: Tab) -> Result<Page> {
         Tab::Diff => page::diff(&String::from_utf8_lossy(&client.diff(&client.show(id)?.1, &[])?)),
         Tab::Log => {
             let mut bytes = Vec::new();
-            if let Ok(mut file) = std::fs::File::open(prd_sdd::log_file(&client.repo, Some(id))) {
+            if let Ok(mut file) = std::fs::File::open(prd_runner::log_file(&client.repo, Some(id))) {
                 file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(LOG)))?;
                 file.take(LOG).read_to_end(&mut bytes)?;
             }

@@ -6,7 +6,8 @@ use std::sync::mpsc::{self, Sender};
 use std::time::Duration;
 
 use crossterm::event::{self, Event};
-use prd_backlog::{CardId, Spec, now};
+use prd_backlog::now;
+use prd_model::{CardId, Spec};
 use prd_runner::{Client, Intake, Request, Response};
 
 use crate::screen::Screen;
@@ -31,7 +32,8 @@ pub fn board(client: &Client, mut app: App, close: &AtomicBool, away: &AtomicBoo
     let mut screen = Screen::default();
     screen.draw(|frame| draw(frame, &mut app, now()))?;
     read_terminal(sender.clone());
-    let (mut want, mut second) = (Want::Nothing, 0);
+    let mut want = Want::Nothing;
+    let mut second = 0;
     while !close.load(Ordering::Relaxed) {
         let woken = wakes.recv_timeout(TICK).ok();
         // While a run is up its clocks move once a second.
@@ -54,7 +56,7 @@ pub fn board(client: &Client, mut app: App, close: &AtomicBool, away: &AtomicBoo
                 send(client, &sender, move |client| client.request(request).map(|response| with_notes(done, response)))
             }
             Some(Effect::Add(title)) => send(client, &sender, move |client| {
-                let lines = vec![Intake::new(&client.repo).line(Spec { title, ..Spec::default() }, None, false)];
+                let lines = vec![Intake::new(&client.repo).line(Spec { title, ..Spec::default() }, None, false)?];
                 let response = client.request(Request::Add { lines, dry_run: false })?;
                 Ok(with_notes(format!("Added idea {}", response.cards[0].id), response))
             }),
@@ -95,7 +97,8 @@ fn send(
     said: &Sender<Wake>,
     act: impl FnOnce(&Client) -> prd_runner::Result<String> + Send + 'static,
 ) {
-    let (client, said) = (client.clone(), said.clone());
+    let client = client.clone();
+    let said = said.clone();
     std::thread::spawn(move || {
         _ = said.send(Wake::Loaded(Loaded::Said(act(&client).map_err(|error| error.in_full()))))
     });

@@ -1,7 +1,7 @@
 //! Styles and symbols. Only the terminal's own palette and background are used, so light and dark themes both
 //! work, and whatever colour says, a symbol or a word says too.
 
-use prd_backlog::{Status, Verdict};
+use prd_model::{Status, Verdict};
 use ratatui::style::Style;
 
 pub const PLAIN: Style = Style::new();

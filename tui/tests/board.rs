@@ -81,7 +81,7 @@ fn with_views() -> App {
         (1, 1, json!("implement"), 0, 60),
         (1, 1, json!("review"), 60, 80),
         (2, 2, json!("plan"), 0, 30),
-        (2, 2, json!(null), 40, 200),
+        (2, 2, json!("implement"), 40, 200),
     ];
     let spans = spans.map(|(job, card, role, from, to)| json!({"job": job, "card": card, "role": role, "from": from * 1000, "to": to * 1000}));
     app.take(Loaded::Timeline(from_value(json!(spans)).unwrap()));
@@ -132,8 +132,10 @@ fn keys_become_requests_and_the_destructive_ones_ask_first() {
 
 #[test]
 fn the_selection_follows_its_card_to_another_lane() {
-    let (mut app, mut moved) = (app(), response());
-    (moved.cards[4].status, moved.cards[4].need) = (from_value(json!("running")).unwrap(), None);
+    let mut app = app();
+    let mut moved = response();
+    moved.cards[4].status = from_value(json!("running")).unwrap();
+    moved.cards[4].need = None;
     app.take(Loaded::Cards(Box::new(moved)));
     assert!(screen(&mut app, 80, 24).contains("▸● 5 Export as CSV"));
 }
@@ -141,7 +143,8 @@ fn the_selection_follows_its_card_to_another_lane() {
 #[test]
 fn no_keys_at_no_size_panic_or_let_an_escape_through() {
     for seed in 0..60 {
-        let (mut rng, mut app) = (fastrand::Rng::with_seed(seed), with_views());
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let mut app = with_views();
         for _ in 0..25 {
             press(
                 &mut app,

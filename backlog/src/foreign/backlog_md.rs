@@ -57,7 +57,8 @@ pub fn read(dir: &Path) -> Result<Option<Foreign>, Error> {
             // Archiving frees a task's id, so its links may now mean other tasks, or none.
             let is_archived = by_folder == Status::Dropped;
             if is_archived {
-                (entry.item.after, entry.parent) = (Vec::new(), None);
+                entry.item.after = Vec::new();
+                entry.parent = None;
             }
             if keys.insert(entry.item.key.clone()) || !is_archived {
                 entries.push(entry);

@@ -12,7 +12,7 @@ use std::path::Path;
 
 use json::{Document, Object};
 
-use crate::Status;
+use prd_model::Status;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Foreign {

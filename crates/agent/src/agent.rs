@@ -1,19 +1,19 @@
 //! The kinds of agent: finding one, checking it and calling it.
 
-use std::fmt;
 use std::process::Command;
-use std::time::Instant;
+use std::time::Duration;
 
+use prd_process::{Needs, installed, scrubbed};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::call::Attempt;
-use crate::place::{installed, scrubbed};
+use crate::attempt::Attempt;
 use crate::session::Session;
-use crate::{Call, Cancel, Failure, Outcome, Place, acp, claude, codex, command};
+use crate::{Call, Cancel, Failure, Outcome, Place, Ran, Sandbox, Shell, acp, claude, codex, command, deny_rules};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Kind {
     Claude,
     Codex,
@@ -21,17 +21,6 @@ pub enum Kind {
     Acp,
     /// Any program that reads a prompt on stdin and prints a reply.
     Command,
-}
-
-impl fmt::Display for Kind {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.pad(match self {
-            Kind::Claude => "claude",
-            Kind::Codex => "codex",
-            Kind::Acp => "acp",
-            Kind::Command => "command",
-        })
-    }
 }
 
 #[derive(Clone, Debug)]
@@ -54,12 +43,34 @@ impl Agent {
         Some(Agent { kind, command: command.iter().map(|word| word.to_string()).collect() })
     }
 
-    /// Whether the agent runs its commands in a sandbox of its own.
+    /// Whether its kind is confined by default. A `command` agent is the user's own program, and is not.
     pub fn sandboxed(&self) -> bool {
-        matches!(self.kind, Kind::Claude | Kind::Codex)
+        self.kind != Kind::Command
     }
 
-    /// Whether the program is there, with what its sandbox needs. The error says what to install. No model is called.
+    /// Whether it is confined under these settings.
+    pub fn confined(&self, sandbox: &Sandbox) -> bool {
+        sandbox.enabled && (self.sandboxed() || sandbox.command_agent)
+    }
+
+    /// Runs a shell command as this agent's own commands are run, which is stricter than for tests. No model is called.
+    pub fn try_command(&self, command: &str, limit: Duration, place: &Place, cancel: &Cancel) -> Result<Ran, Failure> {
+        Shell { command, limit, confined: self.confined(&place.sandbox) }.run_with(&self.needs(place), place, cancel)
+    }
+
+    /// How the policy for its commands differs from that for tests, whatever the call.
+    pub(crate) fn needs(&self, place: &Place) -> Needs {
+        let rules = deny_rules::all(place);
+        Needs {
+            hidden: deny_rules::paths(&rules, "Read", place),
+            protected: deny_rules::paths(&rules, "Edit", place),
+            // Each of Claude Code's commands has a sandbox of its own.
+            lasting_tmp: self.kind == Kind::Claude,
+            ..Needs::default()
+        }
+    }
+
+    /// Whether the program is there. The error says what to install. No model is called.
     pub fn check(&self) -> Result<(), String> {
         let program = &self.program()?[0];
         if !installed(program) {
@@ -69,9 +80,6 @@ impl Agent {
                 Kind::Acp | Kind::Command => "install it, or correct `command` under [agent] in prd.toml",
             };
             return Err(format!("the agent's program {program} was not found; {hint}"));
-        }
-        if self.kind == Kind::Claude && cfg!(target_os = "linux") && !(installed("bwrap") && installed("socat")) {
-            return Err("Claude Code's sandbox needs bwrap and socat; for example: apt install bubblewrap socat".into());
         }
         Ok(())
     }
@@ -88,16 +96,18 @@ impl Agent {
             Kind::Acp => acp::call,
             Kind::Command => command::call,
         };
-        let attempt =
-            |call: &Call, resume| driver(&Attempt { program: &program, call, resume, place, cancel, on_action });
+        let attempt = |call: &Call, resume| {
+            driver(&Attempt { agent: self, program: &program, call, resume, place, cancel, on_action })
+                .unwrap_or_else(Outcome::from)
+        };
         let resume = call.resume.as_deref().and_then(|token| Session::parse(self.kind, &place.dir, token));
-        let start = Instant::now();
-        let outcome = attempt(call, resume.as_ref());
+        let first = attempt(call, resume.as_ref());
         // An agent that does not know a session fails before it names one.
-        if resume.is_some() && outcome.session.is_none() && matches!(outcome.message, Err(Failure::Failed(_))) {
-            return attempt(&Call { total: call.total.saturating_sub(start.elapsed()), ..call.clone() }, None);
+        if resume.is_some() && first.session.is_none() && matches!(first.message, Err(Failure::Failed(_))) {
+            let second = attempt(&Call { total: call.total.saturating_sub(first.elapsed), ..call.clone() }, None);
+            return Outcome { elapsed: first.elapsed + second.elapsed, ..second };
         }
-        outcome
+        first
     }
 
     /// The agent's own interactive interface, opened with `prompt` and with a stdio MCP server named `prd`.

@@ -1,13 +1,10 @@
 //! What a caller asks of an agent, and what comes back.
 
-use std::process::Command;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::session::Session;
-use crate::supervisor::{Exit, Input, Launch, Link, supervise};
-use crate::{Cancel, Place};
+use crate::{Failure, Refusal};
 
 /// One headless call.
 #[derive(Clone, Debug)]
@@ -35,11 +32,21 @@ pub struct Outcome {
     pub usage: Usage,
     /// Opaque; for [`Call::resume`].
     pub session: Option<String>,
+    /// What the sandbox withheld from commands that then complained. The agent may have done without.
+    pub refused: Vec<Refusal>,
+    /// Without the time during which this process was suspended, or the machine asleep.
+    pub elapsed: Duration,
 }
 
 impl From<Failure> for Outcome {
     fn from(failure: Failure) -> Self {
-        Outcome { message: Err(failure), usage: Usage::default(), session: None }
+        Outcome {
+            message: Err(failure),
+            usage: Usage::default(),
+            session: None,
+            refused: Vec::new(),
+            elapsed: Duration::ZERO,
+        }
     }
 }
 
@@ -49,62 +56,4 @@ pub struct Usage {
     pub input_tokens: Option<u64>,
     pub output_tokens: Option<u64>,
     pub cost_usd: Option<f64>,
-}
-
-/// Why a child gave no result. The texts are redacted.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Failure {
-    #[error("could not start {0}")]
-    Spawn(String),
-    #[error("the agent's login was refused: {0}")]
-    Login(String),
-    /// `resets_at` is in Unix seconds.
-    #[error("the usage limit is reached: {message}")]
-    UsageLimit { message: String, resets_at: Option<u64> },
-    #[error("the budget is spent")]
-    Budget,
-    #[error("no output for {0:?}")]
-    Idle(Duration),
-    #[error("still running after {0:?}")]
-    Timeout(Duration),
-    #[error("stopped on request")]
-    Cancelled,
-    #[error("{0}")]
-    Failed(String),
-}
-
-/// All that the driver of one kind of agent needs.
-pub(crate) struct Attempt<'a> {
-    pub program: &'a [String],
-    pub call: &'a Call,
-    pub resume: Option<&'a Session>,
-    pub place: &'a Place,
-    pub cancel: &'a Cancel,
-    pub on_action: &'a (dyn Fn(&str) + Sync),
-}
-
-impl Attempt<'_> {
-    pub fn command(&self) -> Command {
-        self.place.command(self.program)
-    }
-
-    pub fn run(
-        &self,
-        command: Command,
-        input: Input,
-        on_line: &mut dyn FnMut(&str, &mut Link),
-    ) -> Result<Exit, Failure> {
-        supervise(
-            Launch { command, input, idle: self.call.idle, total: self.call.total },
-            self.place,
-            self.cancel,
-            on_line,
-        )
-    }
-
-    /// Logs and reports something that the agent does, with paths made relative to the worktree.
-    pub fn act(&self, link: &mut Link, action: &str) {
-        let action = action.replace(&format!("{}/", self.place.dir.display()), "");
-        (self.on_action)(&link.log.action(&action));
-    }
 }

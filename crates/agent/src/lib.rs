@@ -1,37 +1,33 @@
-//! One supervised call of a coding agent or a shell command.
+//! One supervised call of a coding agent, in the protocol of its kind.
 //!
-//! [`Agent::call`] and [`Shell::run`] block until the child and everything that it started have ended. Both go through
-//! one supervisor, so they share its time limits, its bounds on output and its way of stopping.
+//! Every kind is confined by the one sandbox of `prd-process`. Claude Code starts each command through it, Codex has
+//! its commands and file tools carried out by a server inside it, and an ACP agent runs in it as a whole.
 
 mod acp;
 mod agent;
+mod attempt;
 mod call;
-mod cancel;
 mod claude;
 mod codex;
 mod command;
-mod confine;
-mod family;
+mod deny_rules;
 mod instructions;
-mod log;
-mod output;
-mod place;
-mod placeholders;
-mod processes;
-mod sandbox;
-mod secrets;
+mod provider;
 mod session;
-mod shell;
-mod supervisor;
 
 pub use agent::{Agent, Kind};
-pub use call::{Call, Failure, Outcome, Usage};
-pub use cancel::Cancel;
-pub use confine::check_confinement;
-pub use family::{inside, reap};
-pub use place::Place;
-pub use placeholders::PLACEHOLDERS;
-pub use processes::MARKER;
-pub use sandbox::Sandbox;
-pub use secrets::{redact, redact_for_agent};
-pub use shell::{Ran, Shell};
+pub use call::{Call, Outcome, Usage};
+pub use prd_process::{
+    Cancel, Change, Failure, Leak, MARKER, MIRROR_FILES, Place, Ran, Refusal, Sandbox, Shell, check_confinement,
+    find_secrets, inside, reap, redact,
+};
+
+/// If this process was started as a sandbox's helper, does that work and returns its exit code. Call it first in `main`.
+pub fn serve_as_helper() -> Option<std::process::ExitCode> {
+    prd_process::serve_as_helper().or_else(codex::serve_as_bridge)
+}
+
+/// A field of an agent's event. Empty if it is missing, or no text.
+fn text(value: &serde_json::Value) -> &str {
+    value.as_str().unwrap_or_default()
+}

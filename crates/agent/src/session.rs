@@ -5,10 +5,10 @@
 use std::ops::Sub;
 use std::path::{Path, PathBuf};
 
+use prd_process::Supervised;
 use serde::{Deserialize, Serialize};
 
-use crate::call::Attempt;
-use crate::supervisor::Exit;
+use crate::attempt::{Attempt, unexplained};
 use crate::{Failure, Kind, Outcome, Usage};
 
 #[derive(Serialize, Deserialize)]
@@ -16,6 +16,8 @@ pub(crate) struct Session {
     kind: Kind,
     dir: PathBuf,
     pub id: String,
+    /// Where a confined ACP agent keeps this session.
+    pub home: Option<PathBuf>,
     pub totals: Usage,
 }
 
@@ -30,22 +32,24 @@ impl Session {
 
 /// What a driver has learnt from an agent's stream.
 #[derive(Default)]
-pub(crate) struct Report {
+pub(crate) struct Digest {
     pub id: Option<String>,
+    pub home: Option<PathBuf>,
     /// Of the whole session.
     pub totals: Usage,
     pub verdict: Option<Result<String, Failure>>,
 }
 
-impl Report {
-    pub fn outcome(self, kind: Kind, attempt: &Attempt, exit: Result<Exit, Failure>) -> Outcome {
-        let message = match (exit, self.verdict) {
+impl Digest {
+    pub fn outcome(self, attempt: &Attempt, supervised: Supervised) -> Outcome {
+        let message = match (supervised.exit, self.verdict) {
             // An agent that lingers after its result has still given it.
             (Ok(_) | Err(Failure::Idle(_)), Some(verdict)) => verdict,
-            (Ok(exit), None) => Err(exit.unexplained()),
+            (Ok(exit), None) => Err(unexplained(&exit)),
             (Err(failure), _) => Err(failure),
         };
-        let (now, before) = (self.totals, attempt.resume.map(|session| session.totals).unwrap_or_default());
+        let now = self.totals;
+        let before = attempt.resume.map(|session| session.totals).unwrap_or_default();
         let usage = Usage {
             input_tokens: added(now.input_tokens, before.input_tokens),
             output_tokens: added(now.output_tokens, before.output_tokens),
@@ -56,8 +60,15 @@ impl Report {
             output_tokens: now.output_tokens.or(before.output_tokens),
             cost_usd: now.cost_usd.or(before.cost_usd),
         };
-        let session = self.id.map(|id| Session { kind, dir: attempt.place.dir.clone(), id, totals });
-        Outcome { message, usage, session: session.and_then(|session| serde_json::to_string(&session).ok()) }
+        let session = self.id.map(|id| Session {
+            kind: attempt.agent.kind,
+            dir: attempt.place.dir.clone(),
+            id,
+            home: self.home,
+            totals,
+        });
+        let session = session.and_then(|session| serde_json::to_string(&session).ok());
+        Outcome { message, usage, session, refused: supervised.refused, elapsed: supervised.elapsed }
     }
 }
 

@@ -1,33 +1,18 @@
 //! What each card touches, and the graph of which card must come after which.
 
-use std::collections::BTreeMap;
-
 use foldhash::HashMap;
 use petgraph::Direction::Incoming;
 use petgraph::algo::{astar, kosaraju_scc, toposort};
 use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::EdgeRef;
-use prd_backlog::{Card, CardId, State};
+use prd_model::{Card, CardId, Config, Pattern, State};
 
-use crate::{BadPattern, Index, Pattern};
-
-/// `[tags]` of `prd.toml`: the tags that a card gets from its files.
-#[derive(Clone, Debug, Default)]
-pub struct PathTags(Vec<(String, Pattern)>);
-
-impl PathTags {
-    pub fn new(tags: &BTreeMap<String, Vec<String>>) -> Result<Self, BadPattern> {
-        let pairs = tags.iter().flat_map(|(tag, paths)| paths.iter().map(move |path| (tag, path)));
-        pairs
-            .map(|(tag, path)| Ok((tag.to_lowercase(), Pattern::configured(path)?)))
-            .collect::<Result<_, _>>()
-            .map(PathTags)
-    }
-}
+use crate::Index;
 
 /// One card that has not landed.
 pub struct Node<'a> {
     pub card: &'a Card,
+    /// Without those that everyone adds to, which order nothing.
     pub files: Vec<Pattern>,
     /// The areas that it changes or provides.
     pub changes: Vec<Pattern>,
@@ -36,16 +21,16 @@ pub struct Node<'a> {
 }
 
 impl<'a> Node<'a> {
-    pub fn new(card: &'a Card, path_tags: &PathTags) -> Self {
+    pub fn new(card: &'a Card, config: &Config) -> Self {
         let written = card.spec.files.iter().chain(&card.footprint.planned);
         let mut files: Vec<Pattern> = written
-            .map(|file| Pattern::parse(file).unwrap_or_else(|_| Pattern::literal(file)))
+            .map(|file| Pattern::lenient(file))
             .chain(card.footprint.observed.iter().map(|file| Pattern::literal(file)))
             .collect();
         files.sort_by(|a, b| a.as_str().cmp(b.as_str()));
         files.dedup_by(|a, b| a.as_str() == b.as_str());
         let mut node = Node { card, files, changes: Vec::new(), needs: Vec::new(), provides: Vec::new() };
-        let by_path = path_tags.0.iter().filter(|(_, path)| node.files.iter().any(|file| file.overlaps(path)));
+        let by_path = config.tags.0.iter().filter(|(_, path)| node.files.iter().any(|file| file.overlaps(path)));
         for tag in card.spec.tags.iter().chain(by_path.map(|(tag, _)| tag)) {
             match tag.split_once(':') {
                 Some(("needs", area)) => node.needs.push(Pattern::literal(area)),
@@ -57,6 +42,7 @@ impl<'a> Node<'a> {
                 _ => node.changes.push(Pattern::literal(tag)),
             }
         }
+        node.files.retain(|file| !config.append_only.covers(file.as_str()));
         node
     }
 }
@@ -78,9 +64,9 @@ pub struct Analysis<'a> {
 }
 
 impl<'a> Analysis<'a> {
-    pub fn new(cards: impl Iterator<Item = &'a Card>, path_tags: &PathTags) -> Self {
-        let unlanded = cards.filter(|card| !matches!(card.state, State::Done { .. }));
-        let mut nodes: Vec<Node> = unlanded.map(|card| Node::new(card, path_tags)).collect();
+    /// A prerequisite that is not among `unlanded` counts as met.
+    pub fn new(unlanded: impl Iterator<Item = &'a Card>, config: &Config) -> Self {
+        let mut nodes: Vec<Node> = unlanded.map(|card| Node::new(card, config)).collect();
         nodes.sort_by_key(|node| node.card.id);
         let mut graph = DiGraph::with_capacity(nodes.len(), 0);
         let index: HashMap<CardId, NodeIndex> = nodes.iter().map(|node| (node.card.id, graph.add_node(()))).collect();

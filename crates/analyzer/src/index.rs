@@ -3,8 +3,7 @@
 use foldhash::{HashMap, HashMapExt};
 use smallvec::{SmallVec, smallvec};
 
-use crate::Pattern;
-use crate::pattern::folders;
+use prd_model::{Pattern, folders};
 
 /// Nearly every list here has one item, which then needs no allocation.
 type Few<T> = SmallVec<[T; 2]>;

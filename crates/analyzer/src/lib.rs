@@ -2,12 +2,12 @@
 
 mod analysis;
 mod index;
-mod pattern;
+
 mod risk;
 mod similar;
 
-pub use analysis::{Analysis, Cycle, Dependency, Node, PathTags};
+pub use analysis::{Analysis, Cycle, Dependency, Node};
 pub use index::Index;
-pub use pattern::{BadPattern, Pattern};
+
 pub use risk::{FileHistory, History, lines_meet};
 pub use similar::near_duplicate;

@@ -1,7 +1,7 @@
 //! What the repository's history says about each file: how often changes to it collide, and what changes with it.
 
 use foldhash::HashMap;
-use prd_backlog::Footprint;
+use prd_model::Footprint;
 use serde::{Deserialize, Serialize};
 
 /// With fewer pairs of nearby changes than this, a file's history says nothing.

@@ -1,12 +1,13 @@
 //! Notices a card that says nearly what another one says.
 
-use prd_backlog::{Card, State};
+use prd_model::{Card, State};
 
 /// The other card whose title shares the most words with this one's, if that is at least two in three.
 pub fn near_duplicate<'a>(card: &Card, others: impl Iterator<Item = &'a Card>) -> Option<&'a Card> {
     let own: Vec<&str> = words(&card.spec.title).collect();
     let likeness = |other: &Card| {
-        let (mut shared, mut all) = (0, 0);
+        let mut shared = 0;
+        let mut all = 0;
         for word in words(&other.spec.title) {
             shared += usize::from(own.iter().any(|mine| mine.eq_ignore_ascii_case(word)));
             all += 1;

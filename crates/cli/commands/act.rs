@@ -1,10 +1,11 @@
 //! The commands that act on cards by id.
 
+use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use prd_backlog::text::headline;
-use prd_backlog::{CardId, Record, Status};
-use prd_runner::{Action, Client, Options, Report, Request, Result, Run, Select};
+use prd_model::text::headline;
+use prd_model::{CardId, Record, Status};
+use prd_runner::{Action, CardView, Client, Options, Report, Request, Result, Run, Select};
 use prd_tui::page::{self, Page};
 
 use super::capture::standing;
@@ -13,12 +14,15 @@ use crate::ATTENTION;
 use crate::output::{self, Output};
 
 pub fn act(client: &Client, request: Request, done: &str, out: Output) -> Result<u8> {
+    let nothing = if matches!(request, Request::ActOnAll(Action::Approve)) {
+        "There is no idea to approve."
+    } else {
+        "There is no card to retry."
+    };
     let response = client.request(request)?;
     let changed = response.cards.iter().filter(|card| !response.unchanged.contains(&card.id));
     let lines: String = changed.map(|card| format!("{done} {}\n", standing(card))).collect();
-    out.result(&response.cards, |cards| {
-        Page::of(if cards.is_empty() { "There is no idea to approve." } else { &lines })
-    })?;
+    out.result(&response.cards, |cards| Page::of(if cards.is_empty() { nothing } else { &lines }))?;
     response.notes.iter().for_each(|note| output::note(note));
     if response.run.is_none() && response.cards.iter().any(|card| card.status == Status::Ready) {
         output::note("no run is up; start one with prd run");
@@ -26,23 +30,33 @@ pub fn act(client: &Client, request: Request, done: &str, out: Output) -> Result
     Ok(0)
 }
 
-/// Waits until a card no longer moves by itself. If no run is up, one is started for that card alone.
-pub fn carry_through(client: &Client, id: CardId) -> Result<()> {
-    let mut told = None;
+/// Waits until the cards no longer move by themselves. If no run is up, one is started for those cards alone.
+pub fn carry_through(client: &Client, ids: &[CardId]) -> Result<()> {
+    let mut told = HashMap::new();
     loop {
         let seen = client.last_change();
-        let response = client.request(Request::records(Select::One(id)))?;
-        let Record { card, events, .. } = &response.records[0];
-        for event in &events[told.unwrap_or(events.len())..] {
-            output::note(&format!("card {id}: {}", headline(&event.text, 300)));
+        let response = client.request(Request::records(Select::These(ids.to_vec())))?;
+        for (view, Record { events, .. }) in response.cards.iter().zip(&response.records) {
+            let known = told.insert(view.id, events.len());
+            for event in &events[known.unwrap_or(events.len())..] {
+                output::note(&format!("card {}: {}", view.id, headline(&event.text, 300)));
+            }
+            if known.is_none() && response.run.is_some() && view.is_moving {
+                output::note(&format!(
+                    "card {} waits for its turn in the run that is up; it goes on if you leave",
+                    view.id
+                ));
+            }
         }
-        if told.replace(events.len()).is_none() && response.run.is_some() && card.state.is_under_way() {
-            output::note(&format!("card {id} waits for its turn in the run that is up; it goes on if you leave"));
-        }
-        if !card.state.is_under_way() {
+        if !response.cards.iter().any(|card| card.is_moving) {
             return Ok(());
         } else if response.run.is_none() {
-            let own = Run::start(client, Options { only: Some(id), ..Options::default() })?;
+            // Cards that were cleared earlier may have been waiting for these.
+            let queued = client.request(Request::read(Select::Active))?.cards.into_iter();
+            let behind = queued
+                .filter(|card| card.status == Status::Landing && card.built_on.iter().any(|other| ids.contains(other)));
+            let only = Some(ids.iter().copied().chain(behind.map(|card| card.id)).collect());
+            let own = Run::start(client, Options { only, ..Options::default() })?;
             crate::signals::interrupt(own.handle(), Default::default())?;
             return own.serve(&mut |notice| output::comment(&run::line(notice))).map(drop);
         }
@@ -54,26 +68,49 @@ pub fn carry_through(client: &Client, id: CardId) -> Result<()> {
     }
 }
 
-pub fn merge(client: &Client, id: CardId, out: Output) -> Result<u8> {
-    let report = Report::new(client, Some(id), true)?;
-    if report.cards.contains(&id) {
-        let page = page::conflicts_of(id, &report.conflicts);
-        if out.json { output::comment(&page) } else { output::print(&page)? }
+/// With no ids, it merges all that it can.
+pub fn merge(client: &Client, ids: Vec<CardId>, out: Output) -> Result<u8> {
+    let only = Some(&ids).filter(|ids| ids.len() == 1).map(|ids| ids[0]);
+    let report = Report::new(client, only, true)?;
+    let page = match only {
+        Some(id) if report.cards.contains(&id) => page::conflicts_of(id, &report.conflicts),
+        None if !report.cards.is_empty() => page::report(&report),
+        _ => Page::default(),
+    };
+    if out.json {
+        output::comment(&page)
+    } else {
+        output::print(&page)?
     }
-    land(client, id, Action::Merge, out)
+    land(
+        client,
+        if ids.is_empty() { Request::ActOnAll(Action::Merge) } else { Request::Act { ids, action: Action::Merge } },
+        out,
+    )
 }
 
-pub fn land(client: &Client, id: CardId, action: Action, out: Output) -> Result<u8> {
+pub fn land(client: &Client, request: Request, out: Output) -> Result<u8> {
     client.config()?;
-    let response = client.request(Request::act(id, action))?;
+    let is_one = matches!(&request, Request::Act { ids, .. } if ids.len() == 1);
+    let response = client.request(request)?;
     response.notes.iter().for_each(|note| output::note(note));
-    let id = response.cards[0].id;
-    carry_through(client, id)?;
-    let (card, _) = client.show(id)?;
-    let done = card.status == Status::Done;
-    out.result(&card, |card| {
-        Page::of(&format!("{} {}", if done { "Landed" } else { "Did not land" }, standing(card)))
-    })?;
-    output::note(&card.hint);
-    Ok(if done { 0 } else { ATTENTION })
+    let ids: Vec<CardId> = response.cards.iter().map(|card| card.id).collect();
+    carry_through(client, &ids)?;
+    let cards = client.request(Request::read(Select::These(ids)))?.cards;
+    let is_done = |card: &CardView| card.status == Status::Done;
+    let line =
+        |card: &CardView| format!("{} {}\n", if is_done(card) { "Landed" } else { "Did not land" }, standing(card));
+    let page = || {
+        Page::of(&if cards.is_empty() {
+            "No card is in review.".into()
+        } else {
+            cards.iter().map(line).collect::<String>()
+        })
+    };
+    match &cards[..] {
+        [card] if is_one => out.result(card, |_| page())?,
+        cards => out.result(cards, |_| page())?,
+    };
+    cards.iter().for_each(|card| output::note(&card.hint));
+    Ok(if cards.iter().all(is_done) { 0 } else { ATTENTION })
 }

@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use prd_backlog::read_text;
-use prd_backlog::text::{headline, some};
-use prd_backlog::{Spec, Status, limits};
+use prd_model::text::{headline, some};
+use prd_model::{Spec, Status, limits};
 use prd_runner::{CardView, Client, Edit, Intake, Lists, Request, Response, Result};
 use prd_tui::page::Page;
 
@@ -30,8 +30,10 @@ pub fn standing(card: &CardView) -> String {
 fn to_edit(intake: &Intake, here: &Path, title: Option<String>, fields: Fields) -> Result<Edit> {
     let Fields { body, files, tags, labels, after, priority, size, plan, lite, hold_plan, hold, fixes_tests } = fields;
     let files = files.iter().map(|file| intake.path(here, file)).collect();
-    let plan = plan.map(|file| read_text(&file, limits::PLAN)).transpose()?.map(|text| intake.plan(text));
-    let (add, body) = (Lists { files, tags, labels, after }, body.map(text_or_stdin).transpose()?);
+    let plan =
+        plan.map(|file| read_text(&file, limits::PLAN)).transpose()?.map(|text| intake.plan(text)).transpose()?;
+    let add = Lists { files, tags, labels, after };
+    let body = body.map(text_or_stdin).transpose()?;
     Ok(Edit { title, body, priority, size, lite, hold, hold_plan, fixes_tests, add, remove: Lists::default(), plan })
 }
 
@@ -48,7 +50,7 @@ pub fn add(client: &Client, here: &Path, args: args::Add, out: Output) -> Result
     let plan = edit.plan.take();
     let named = || prd_sdd::plan::parse(&plan.as_ref()?.text, &[], here).title;
     edit.title = edit.title.or_else(named).or(stem);
-    let lines = vec![intake.line(edit.applied_to(&Spec::default())?, plan, args.ready)];
+    let lines = vec![intake.line(edit.applied_to(&Spec::default())?, plan, args.ready)?];
     let response = client.request(Request::Add { lines, dry_run: false })?;
     if args.quiet && !out.json {
         out.result(&response.cards[0].id, |id| Page::of(&id.to_string()))
@@ -58,7 +60,8 @@ pub fn add(client: &Client, here: &Path, args: args::Add, out: Output) -> Result
 }
 
 pub fn edit(client: &Client, here: &Path, args: args::Edit, out: Output) -> Result<u8> {
-    let (id, intake) = (args.id, Intake::new(&client.repo));
+    let id = args.id;
+    let intake = Intake::new(&client.repo);
     let files = args.remove_file.iter().map(|file| intake.path(here, file)).collect();
     let remove = Lists { files, tags: args.remove_tag, labels: args.remove_label, after: args.remove_after };
     let edit = Edit { remove, ..to_edit(&intake, here, args.title, args.fields)? };

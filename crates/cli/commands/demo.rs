@@ -32,7 +32,8 @@ pub fn demo(keep: bool) -> Result<u8> {
     output::note("The agent is scripted: no model runs. The scheduler, worktrees, tests and merges are real.\n");
     super::read::status(&client, out)?;
     output::raw(b"\n")?;
-    let (started, on_board) = (Run::start(&client, Options::default())?, output::is_interactive());
+    let started = Run::start(&client, Options::default())?;
+    let on_board = output::is_interactive();
     let summary = if on_board {
         run::with_board(&client, started, "demo, scripted agent", Duration::from_secs(4))?
     } else {

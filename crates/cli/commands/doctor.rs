@@ -1,63 +1,93 @@
 //! `prd doctor`: each check, and how to mend the ones that fail.
 
-use prd_backlog::text::count;
+use prd_model::config::{FILE, Land};
+use prd_model::text::{count, some};
+use prd_model::{CommitId, Config, Tested};
 use prd_runner::{Client, Error, Request, Result, Select};
-use prd_sdd::config::Land;
-use prd_sdd::{Config, Site, Tested};
 use prd_tui::page::{BAD, BOLD, DIM, GOOD, PLAIN, Page, span};
-use serde_json::json;
+use prd_worker::{Job, Site, Tester};
+use serde_json::{Value, json};
 
 use crate::output::{self, Output};
 
-pub fn doctor(client: &Client, restore: bool, out: Output) -> Result<u8> {
-    let (repo, mut checks) = (&client.repo, Vec::new());
-    let mut check = |name: &str, result: Result<String>| {
-        if !out.json {
+struct Checks {
+    out: Output,
+    results: Vec<Value>,
+}
+
+impl Checks {
+    /// Shows a result at once, since the next may take long. True if it is good.
+    fn add(&mut self, name: &str, result: Result<String>) -> bool {
+        if !self.out.json {
             _ = output::print(&page(name, &result));
         }
-        let (ok, (said, hint)) =
-            (result.is_ok(), result.map_or_else(|error| (error.message, error.hint), |said| (said, None)));
-        checks.push(json!({"check": name, "ok": ok, "detail": said, "hint": hint}));
-        ok
-    };
-    let git = check("git", repo.check_git().map_err(Error::from));
-    check("identity", repo.check_identity().map(|()| "git knows who you are".into()).map_err(Error::from));
-    let found = if repo.checkout.join(prd_sdd::config::FILE).exists() {
-        "prd.toml is valid"
-    } else {
-        "there is no prd.toml, so the defaults apply"
-    };
-    check("config", client.config().map(|_| found.into()));
+        self.results.push(match &result {
+            Ok(said) => json!({"check": name, "ok": true, "detail": said, "hint": null}),
+            Err(error) => json!({"check": name, "ok": false, "detail": error.message, "hint": error.hint}),
+        });
+        result.is_ok()
+    }
+}
+
+pub fn doctor(client: &Client, restore: bool, out: Output) -> Result<u8> {
+    let repo = &client.repo;
+    let mut checks = Checks { out, results: Vec::new() };
+    let has_git = checks.add("git", repo.check_git().map_err(Error::from));
+    let has_identity = checks.add(
+        "identity",
+        repo.settings().check_identity().map(|()| "git knows who you are".into()).map_err(Error::from),
+    );
+    checks.add("config", client.config().and_then(|_| config_file(client)));
     if let Ok(config) = client.config() {
-        check("backlog", backlog(client, restore));
+        checks.add("backlog", backlog(client, restore));
         let target = repo.target(config.target.as_deref()).map_err(Error::from);
-        check("target", target.clone());
-        let agent = prd_runner::ready_agent(repo, &config);
-        check(
-            "agent",
-            agent.clone().map(|agent| {
-                format!(
-                    "{}, {}",
-                    agent.kind,
-                    if agent.sandboxed() { "whose sandbox starts" } else { "which is not sandboxed" }
-                )
-            }),
-        );
+        checks.add("target", target.clone().map(|target| target.to_string()));
+        let describe = |agent: prd_agent::Agent| {
+            let is_confined = config.sandbox.confines_agent(agent.sandboxed());
+            format!("{}, {}", agent.kind, if is_confined { "whose sandbox starts" } else { "which is not sandboxed" })
+        };
+        checks.add("agent", prd_runner::ready_agent(repo, &config).map(describe));
         if config.land == Land::Pr {
-            let version = std::process::Command::new("gh").arg("--version").output();
-            check(
-                "gh",
-                version
-                    .map(|_| "found".into())
-                    .map_err(|_| Error::new("gh is not on PATH").hint("install the GitHub CLI, and run gh auth login")),
+            checks.add("gh", gh());
+        }
+        if let Some(virtualenv) = prd_worker::virtualenv(repo, &config) {
+            checks.add(
+                "python",
+                Ok(format!(
+                    "each worktree gets a virtualenv like {}, which imports the worktree's code",
+                    virtualenv.display()
+                )),
             );
         }
-        if let (Ok(target), true) = (target, git) {
-            check("tests", tests(client, config, &target));
+        if let (Ok(target), true) = (target, has_git) {
+            let tip = repo.refs().tip(&target)?;
+            if has_identity && repo.settings().signs {
+                checks.add(
+                    "signing",
+                    prd_runner::check_commits(repo, &tip).map(|()| "a commit can be signed with nobody there".into()),
+                );
+            }
+            run_commands(client, config, &tip, &mut checks)?;
         }
     }
-    out.result(&checks, |_| Page::default())?;
-    Ok(checks.iter().any(|check| check["ok"] == false).into())
+    out.result(&checks.results, |_| Page::default())?;
+    Ok(checks.results.iter().any(|check| check["ok"] == false).into())
+}
+
+fn config_file(client: &Client) -> Result<String> {
+    if client.repo.checkout.join(FILE).exists() {
+        return Ok("prd.toml is valid".into());
+    }
+    let unread = some(client.repo.tracked()?.into_iter().filter(|path| path.ends_with("/prd.toml")), 3);
+    let unread =
+        if unread.is_empty() { unread } else { format!("; {unread} is not read, since it is not at the root") };
+    Ok(format!("there is no prd.toml, so the defaults apply{unread}"))
+}
+
+fn gh() -> Result<String> {
+    let runs = std::process::Command::new("gh").arg("--version").output().is_ok();
+    runs.then(|| "found".into())
+        .ok_or_else(|| Error::new("gh is not on PATH").hint("install the GitHub CLI, and run gh auth login"))
 }
 
 fn page(name: &str, result: &Result<String>) -> Page {
@@ -86,18 +116,69 @@ fn backlog(client: &Client, restore: bool) -> Result<String> {
     }
 }
 
-/// Runs the tests as a card's would be run: on the target, in a worktree, and confined.
-fn tests(client: &Client, config: Config, target: &str) -> Result<String> {
-    let Some(command) = config.test.clone() else {
-        return Ok("there is no test command, so no card lands without you; set test in prd.toml".into());
+/// Runs the tests and the rules' checks as a card's would be run: on the target, in a worktree, and confined.
+fn run_commands(client: &Client, config: Config, tip: &CommitId, checks: &mut Checks) -> Result<()> {
+    let cancel = crate::signals::cancel()?;
+    let site = Site::new(client.repo.clone(), config, "doctor")?;
+    let mut tester = Tester::new(Job { site: &site, card: None, cancel: &cancel });
+    let config = &site.config;
+    config.setup.iter().for_each(|setup| output::note(&format!("a new worktree is set up with `{setup}`")));
+    let passes = checks.add("tests", run(&mut tester, config.test.as_deref(), tip));
+    let is_agent_confined = site.agent.as_ref().is_ok_and(|agent| config.sandbox.confines_agent(agent.sandboxed()));
+    if let Some(command) = config.test.as_ref().filter(|_| passes && is_agent_confined) {
+        let failure = tester.try_as_agent(command, tip).map_err(Error::from);
+        checks.add(
+            "as agent",
+            failure.and_then(|failure| match failure {
+                Some(output) => Err(Error::new(format!("`{command}` fails when the agent runs it\n{output}"))),
+                None => Ok(format!("`{command}` passes as the agent would run it")),
+            }),
+        );
+    }
+    let others = config.quick_test.iter().map(|command| ("quick", command));
+    let gates = config.rules.iter().filter(|rule| rule.on_failure == prd_model::config::OnFailure::Block);
+    for (name, command) in others.chain(gates.filter_map(|rule| Some(("rule", rule.check.as_ref()?)))) {
+        checks.add(name, run(&mut tester, Some(command), tip));
+    }
+    Ok(())
+}
+
+fn run(tester: &mut Tester, command: Option<&str>, tip: &CommitId) -> Result<String> {
+    command.into_iter().for_each(|command| output::note(&format!("running `{command}` on {}", tip.short())));
+    match (tester.judge(command, tip, None)?, command) {
+        (Tested::Failed(output), _) => Err(Error::new(&output).hint(advice(&output, &tester.missing_here()?))),
+        (_, None) => Ok("there is no test command, so no card lands without you; set test in prd.toml".into()),
+        (Tested::Passed, Some(command)) => Ok(format!("`{command}` passes")),
+        (Tested::Flaked(_), Some(command)) => Ok(format!("`{command}` is flaky: it passed only when run again")),
+    }
+}
+
+/// `missing` is what the user's checkout has that no commit holds.
+fn advice(output: &str, missing: &[String]) -> String {
+    let words: Vec<&str> = output.split(|c: char| c.is_whitespace() || "\"'`:,()".contains(c)).collect();
+    let is_named = |path: &&String| {
+        let path = path.trim_end_matches('/');
+        words.iter().any(|word| format!("/{word}/").contains(&format!("/{path}/")))
     };
-    output::note(&format!("running `{command}` on {target}"));
-    let (agent, cancel) = (config.agent(&client.repo.checkout), crate::signals::cancel()?);
-    let site = Site::new(client.repo.clone(), config, agent.as_ref(), "doctor")?;
-    let hint = "if they pass in your checkout, they need ignored files: name them in .worktreeinclude, or set setup in prd.toml";
-    match site.test_commit(&client.repo.tip(target)?, &cancel)? {
-        Tested::Passed => Ok(format!("`{command}` passes")),
-        Tested::Flaked(_) => Ok(format!("`{command}` is flaky: it passed only when run again")),
-        Tested::Failed(output) => Err(Error::new(output).hint(hint)),
+    let is_cache = |path: &&String| path.contains("cache") || path.starts_with(".superpowers");
+    let named = some(missing.iter().filter(|path| !is_cache(path)).filter(is_named), 3);
+    let others = some(missing.iter().filter(|path| !is_cache(path)), 5);
+    let first = output.lines().next().unwrap_or_default();
+    if !named.is_empty() {
+        format!(
+            "it needs {named}, which is in your checkout and in no commit: name it in .worktreeinclude, or have setup in prd.toml make it"
+        )
+    } else if first.starts_with("The set-up command") {
+        "set-up fails before any test runs; mend it, or set another setup in prd.toml".into()
+    } else if first.contains("is not installed") {
+        "put that program on PATH, or have setup in prd.toml install it".into()
+    } else if output.contains("still running after") {
+        "if it really takes that long, raise test_minutes under [limits] in prd.toml".into()
+    } else if others.is_empty() {
+        "the target's last commit fails by itself; if it passes in your checkout, commit what makes it pass".into()
+    } else {
+        format!(
+            "if it passes in your checkout, commit your changes, or name what it needs of {others} in .worktreeinclude"
+        )
     }
 }

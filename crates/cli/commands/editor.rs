@@ -2,8 +2,8 @@
 
 use std::process::Command;
 
-use prd_backlog::limits;
 use prd_backlog::read_text;
+use prd_model::limits;
 use prd_runner::{Error, Result};
 
 /// None if the text is unchanged. If `save` refuses the result, the file is kept and the error says where.

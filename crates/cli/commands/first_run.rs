@@ -1,25 +1,26 @@
 //! What the first run on a terminal shows and asks.
 
-use prd_backlog::text::dollars;
+use prd_model::config::Land;
+use prd_model::text::dollars;
 use prd_runner::{Client, Error, Result};
-use prd_sdd::config::Land;
 use prd_tui::page::{DIM, PLAIN, Page, span};
 
 use crate::output;
 
 pub fn ask_once(client: &Client, yes: bool) -> Result<()> {
-    let (config, asked) = (client.config()?, client.repo.state_dir().join("confirmed"));
+    let config = client.config()?;
+    let asked = client.repo.state_dir().join("confirmed");
     if asked.exists() || client.may_have_run() {
         return Ok(());
     }
-    let (target, agent) =
-        (client.repo.target(config.target.as_deref())?, prd_runner::ready_agent(&client.repo, &config)?);
+    let target = client.repo.target(config.target.as_deref())?;
+    let agent = prd_runner::ready_agent(&client.repo, &config)?;
     let landing = match config.land {
         Land::Pr => format!("as pull requests, pushed to {}", config.remote()),
         _ if config.holds_every_card().is_none() => "by themselves, once reviewed and tested".into(),
         _ => "only when you run prd merge".into(),
     };
-    let confined = if agent.sandboxed() { "in its sandbox" } else { "NOT sandboxed" };
+    let confined = if config.sandbox.confines_agent(agent.sandboxed()) { "in a sandbox" } else { "NOT sandboxed" };
     let mut page = Page::default();
     page.heading("Runs in this repository will use these settings. You are asked only once.");
     for (name, value) in [
@@ -28,7 +29,7 @@ pub fn ask_once(client: &Client, yes: bool) -> Result<()> {
         ("set-up", config.setup.clone()),
         ("launcher", Some(config.launcher.join(" ")).filter(|launcher| !launcher.is_empty())),
         ("notify", config.notify.clone()),
-        ("target", Some(target)),
+        ("target", Some(target.to_string())),
         ("cards land", Some(landing)),
         (
             "budget",

@@ -1,6 +1,6 @@
 //! A card as a person edits it: its fields as TOML between fences, and then its body.
 
-use prd_backlog::Spec;
+use prd_model::Spec;
 use prd_runner::{Error, Result};
 use toml::Table;
 
@@ -28,5 +28,5 @@ pub fn from_text(text: &str) -> Result<Spec> {
         let known: Vec<&str> = known.keys().map(String::as_str).collect();
         return Err(Error::new(format!("the key {key} is none of {}", known.join(", "))));
     }
-    Ok(Spec { body: body.to_owned(), ..toml::from_str(written).map_err(Error::new)? }.checked()?)
+    Spec { body: body.to_owned(), ..toml::from_str(written).map_err(Error::new)? }.checked()
 }

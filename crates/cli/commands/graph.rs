@@ -1,6 +1,6 @@
 //! `prd graph`, as text, DOT, Mermaid or JSON.
 
-use prd_backlog::text::{headline, some};
+use prd_model::text::{headline, some};
 use prd_runner::{CardView, Client, Result};
 use prd_scheduler::Blocker;
 use prd_tui::page::{self, Page};
@@ -11,8 +11,14 @@ use crate::output::Output;
 
 pub fn graph(client: &Client, format: Format, out: Output) -> Result<u8> {
     let cards = client.graph()?;
-    let edges: Vec<(&Blocker, &CardView)> =
-        cards.iter().flat_map(|card| card.blockers.iter().map(move |blocker| (blocker, card))).collect();
+    let built_on = |card: &CardView| -> Vec<Blocker> {
+        let edges = card.edges().filter(|(other, _)| card.built_on.contains(other));
+        edges.map(|(id, why)| Blocker { id, why, on: Vec::new() }).collect()
+    };
+    let edges: Vec<(Blocker, &CardView)> = cards
+        .iter()
+        .flat_map(|card| card.blockers.iter().cloned().chain(built_on(card)).map(move |blocker| (blocker, card)))
+        .collect();
     let name = |card: &CardView| format!("{} {} ({})", card.id, headline(&card.title, 60), card.status);
     let label = |blocker: &Blocker| if blocker.on.is_empty() { "after".into() } else { some(&blocker.on, 2) };
     let listed: Vec<_> =

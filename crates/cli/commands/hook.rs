@@ -1,6 +1,6 @@
 //! The plugin's SessionStart hook: a few lines about the backlog for a new chat. It runs nothing, and never fails.
 
-use prd_backlog::text::{headline, printable, some};
+use prd_model::text::{headline, printable, some};
 use prd_runner::{CardView, Client, Request, Result, Select};
 use serde_json::json;
 

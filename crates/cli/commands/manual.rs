@@ -14,14 +14,16 @@ pub fn completions(shell: clap_complete::Shell) -> Result<u8> {
 
 /// One page, with a section for each command.
 pub fn manual() -> Result<u8> {
-    let (mut page, mut prd) = (Vec::new(), Args::command().disable_help_subcommand(true));
+    let mut page = Vec::new();
+    let mut prd = Args::command().disable_help_subcommand(true);
     prd.build();
     let top = clap_mangen::Man::new(prd.clone());
     top.render_title(&mut page)?;
     top.render_name_section(&mut page)?;
     top.render_synopsis_section(&mut page)?;
     for command in prd.get_subcommands().filter(|command| !command.is_hide_set()) {
-        let (man, mut section) = (clap_mangen::Man::new(command.clone()), Vec::new());
+        let man = clap_mangen::Man::new(command.clone());
+        let mut section = Vec::new();
         man.render_synopsis_section(&mut section)?;
         man.render_description_section(&mut section)?;
         man.render_options_section(&mut section)?;

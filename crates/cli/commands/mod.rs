@@ -39,6 +39,8 @@ pub fn dispatch(command: Command, out: Output) -> Result<u8> {
     }
     let here =
         || std::env::current_dir().map_err(|error| Error::new(format!("the current folder cannot be read: {error}")));
+    let executes =
+        matches!(command, Run { .. } | Merge { .. } | Revert { .. } | Plan { .. } | Split { .. } | Doctor { .. });
     let for_people = matches!(
         command,
         Run { .. }
@@ -52,8 +54,27 @@ pub fn dispatch(command: Command, out: Output) -> Result<u8> {
             | Conflicts { test: true, .. }
     );
     let client = || {
-        Client::discover(&here()?)
-            .and_then(|client| if for_people { client.check_person().map(|()| client) } else { Ok(client) })
+        let here = here()?;
+        let client = Client::discover(&here)?;
+        if for_people {
+            client.check_person()?;
+        }
+        if let Some(file) = prd_worker::stray_configs(&client.repo, &here).first() {
+            let stray = Error::new(format!(
+                "{} is not read, since a backlog and its prd.toml belong to the whole repository",
+                file.display()
+            ))
+            .hint(format!(
+                "move it to {}, and start its commands with cd {} &&",
+                client.repo.checkout.display(),
+                file.parent().unwrap_or(file).display()
+            ));
+            if executes {
+                return Err(stray);
+            }
+            crate::output::note(&stray.in_full());
+        }
+        Ok::<_, Error>(client)
     };
     let act = |Ids { ids }, action, done| act::act(&client()?, Request::Act { ids, action }, done, out);
     match command {
@@ -64,14 +85,18 @@ pub fn dispatch(command: Command, out: Output) -> Result<u8> {
         Plan { id, edit } => plan::plan(&client()?, id, edit, out),
         Import { path, ready, project, dry_run } => transfer::import(&client()?, &path, ready, project, dry_run, out),
         Export => transfer::export(&client()?),
-        Approve { all: true, .. } => act::act(&client()?, Request::ApproveAll, "Approved", out),
+        Approve { all: true, .. } => act::act(&client()?, Request::ActOnAll(Action::Approve), "Approved", out),
         Approve { ids, .. } => act(Ids { ids }, Action::Approve, "Approved"),
+        Start(ids) => act(ids, Action::Start, "Starting"),
         Drop(ids) => act(ids, Action::Drop, "Dropped"),
         Answer { id, text } => act(Ids { ids: vec![id] }, Action::Answer(capture::text_or_stdin(text)?), "Answered"),
-        Retry { ids, comment } => act(ids, Action::Retry(comment), "Retrying"),
+        Retry { all: true, comment, .. } => {
+            act::act(&client()?, Request::ActOnAll(Action::Retry(comment)), "Retrying", out)
+        }
+        Retry { ids, comment, .. } => act(Ids { ids }, Action::Retry(comment), "Retrying"),
         Stop(ids) => act(ids, Action::Stop, "Stopped"),
-        Merge { id } => act::merge(&client()?, id, out),
-        Revert { id } => act::land(&client()?, id, Action::Revert, out),
+        Merge { ids, .. } => act::merge(&client()?, ids, out),
+        Revert { id } => act::land(&client()?, Request::act(id, Action::Revert), out),
         Open { id, path } => open::open(&client()?, id, path, out),
         Run { jobs, watch, yes } => run::run(&client()?, jobs.map(Into::into), watch, yes, out),
         Board => run::board(&client()?),

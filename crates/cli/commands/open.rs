@@ -1,6 +1,6 @@
 //! `prd open`.
 
-use prd_backlog::CardId;
+use prd_model::CardId;
 use prd_runner::{Client, Result};
 use prd_tui::page::Page;
 

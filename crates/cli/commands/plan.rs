@@ -2,7 +2,7 @@
 
 use std::io::IsTerminal;
 
-use prd_backlog::CardId;
+use prd_model::CardId;
 use prd_runner::{Action, Client, Edit, Error, Intake, Request, Result};
 use prd_tui::page::Page;
 
@@ -16,7 +16,7 @@ pub fn plan(client: &Client, id: CardId, edit: bool, out: Output) -> Result<u8> 
         prd_runner::ready_agent(&client.repo, &client.config()?)?;
         client.request(Request::act(id, Action::Plan))?;
         output::note(&format!("planning card {id}; prd log {id} --follow shows the planner"));
-        carry_through(client, id)?;
+        carry_through(client, &[id])?;
     }
     let (card, record) = client.show(id)?;
     let Some(plan) = record.work.plan.filter(|_| record.card.has_plan) else {
@@ -30,7 +30,7 @@ pub fn plan(client: &Client, id: CardId, edit: bool, out: Output) -> Result<u8> 
         return out.result(&serde_json::json!({"id": id, "plan": plan}), |_| Page::of(&plan));
     }
     let Some(response) = editor::edit(&plan, |text| {
-        let plan = Some(Intake::new(&client.repo).plan(text.to_owned()));
+        let plan = Some(Intake::new(&client.repo).plan(text.to_owned())?);
         client.request(Request::Edit { id, edit: Box::new(Edit { plan, ..Edit::default() }) })
     })?
     else {

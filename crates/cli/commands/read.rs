@@ -3,8 +3,9 @@
 use std::io::{IsTerminal, Read, Seek, SeekFrom};
 use std::time::{Duration, Instant};
 
-use prd_backlog::text::some;
-use prd_backlog::{CardId, Record, State, Status};
+use prd_git::Shelf;
+use prd_model::text::some;
+use prd_model::{CardId, Record, State, Status};
 use prd_runner::{CardView, Client, Report, Request, Result, Select, TaskView};
 use prd_tui::page::{self, Page};
 use serde_json::{Value, json};
@@ -27,16 +28,18 @@ pub fn list(client: &Client, statuses: &[Status], labels: &[String], out: Output
 }
 
 pub fn show_json(client: &Client, view: &CardView, record: &Record) -> Result<Value> {
-    let (Record { card, work, events }, repo) = (record, &client.repo);
+    let Record { card, work, events } = record;
+    let repo = &client.repo;
     let more = json!({
-        "tasks": TaskView::all(record, repo),
+        "tasks": TaskView::all(record, &repo.checkout),
         "footprint": card.footprint,
         "plan": work.plan,
         "notes": card.notes,
-        "target": work.target,
-        "branch": work.branch,
-        "worktree": repo.worktree_of(card.id).map(|worktree| worktree.path().to_owned()),
-        "saved": repo.saved(card.id)?,
+        "target": card.target,
+        "branch": work.build().map(|build| &build.branch),
+        "worktree": repo.pool().of_card(card.id).first().map(|worktree| worktree.path().to_owned()),
+        "saved": repo.refs().kept(Shelf::Saved, card.id)?,
+    "steps_ref": repo.refs().kept(Shelf::Steps, card.id)?,
         "gates": work.gates,
         "calls": work.calls,
         "conflicts": work.report,
@@ -69,16 +72,19 @@ pub fn diff(client: &Client, id: CardId, stat: bool, out: Output) -> Result<u8> 
 }
 
 pub fn log(client: &Client, id: CardId, follow: bool, out: Output) -> Result<u8> {
-    let (mut offset, mut asked, mut moving) = (0, None::<Instant>, true);
+    let mut offset = 0;
+    let mut asked = None::<Instant>;
+    let mut moving = true;
     loop {
         if asked.is_none_or(|asked| asked.elapsed() > Duration::from_millis(500)) {
             let response = client.request(Request::records(Select::One(id)))?;
             let state = &response.records[0].card.state;
             let goes_on = state.is_under_way() || *state == State::Approved;
-            (moving, asked) = (follow && response.run.is_some() && goes_on, Some(Instant::now()));
+            moving = follow && response.run.is_some() && goes_on;
+            asked = Some(Instant::now());
         }
         let mut bytes = Vec::new();
-        if let Ok(mut file) = std::fs::File::open(prd_sdd::log_file(&client.repo, Some(id))) {
+        if let Ok(mut file) = std::fs::File::open(prd_runner::log_file(&client.repo, Some(id))) {
             file.seek(SeekFrom::Start(offset))?;
             file.read_to_end(&mut bytes)?;
         }

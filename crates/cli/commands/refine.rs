@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use prd_backlog::read_text;
-use prd_backlog::{CardId, limits};
+use prd_model::{CardId, limits};
 use prd_runner::{Client, Error, Result};
 
 use super::capture::standing;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
-use prd_backlog::text::{count, dollars, duration, headline};
+use prd_model::text::{count, dollars, duration, headline};
 use prd_runner::{Client, Error, Notice, Options, Response, Result, Run, Summary};
 use prd_tui::App;
 use prd_tui::page::{self, BAD, BOLD, DIM, PLAIN, Page, span};
@@ -19,7 +19,7 @@ pub fn run(client: &Client, jobs: Option<usize>, watch: bool, yes: bool, out: Ou
     if on_board {
         super::first_run::ask_once(client, yes)?;
     }
-    let run = Run::start(client, Options { jobs, watch: watch || on_board, only: None })?;
+    let run = Run::start(client, Options { jobs, watch: watch || on_board, ..Options::default() })?;
     let summary = if on_board { with_board(client, run, "", Duration::ZERO)? } else { with_lines(run, out)? };
     conclude(summary, on_board, out)
 }
@@ -58,7 +58,8 @@ pub fn with_board(client: &Client, run: Run, label: &str, linger: Duration) -> R
     let [close, away]: [Arc<AtomicBool>; 2] = Default::default();
     signals::interrupt(run.handle(), Arc::clone(&away))?;
     let mut app = App::default();
-    (app.owns_run, app.label) = (true, label.to_owned());
+    app.owns_run = true;
+    app.label = label.to_owned();
     let (closed, board_closed) = std::sync::mpsc::channel();
     let board = (client.clone(), run.handle(), Arc::clone(&close), Arc::clone(&away));
     std::thread::spawn(move || {
@@ -85,7 +86,8 @@ pub fn with_board(client: &Client, run: Run, label: &str, linger: Duration) -> R
 
 pub fn conclude(summary: Summary, on_board: bool, out: Output) -> Result<u8> {
     let Summary { landed, spent, millis, interrupted, pause, left, ideas } = summary;
-    let (needs_person, any_left) = (left.iter().any(|card| card.need.is_some()), !left.is_empty());
+    let needs_person = left.iter().any(|card| card.need.is_some());
+    let any_left = !left.is_empty();
     let value = json!({"landed": landed, "cost": spent, "millis": millis, "interrupted": interrupted, "pause": pause, "left": left});
     _ = out.result(&value, |_| {
         let mut page =

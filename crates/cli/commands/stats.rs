@@ -1,7 +1,7 @@
 //! `prd stats`.
 
 use prd_backlog::now;
-use prd_backlog::text::{count, dollars, duration, some};
+use prd_model::text::{count, dollars, duration, some};
 use prd_runner::{Client, Request, Result, Select, Spend, Stats};
 use prd_tui::page::{DIM, PLAIN, Page, span};
 
@@ -22,9 +22,14 @@ fn page(stats: &Stats) -> Page {
             let tokens = spend
                 .input_tokens
                 .zip(spend.output_tokens)
-                .map_or("tokens unknown".into(), |(read, written)| format!("{read} in, {written} out"));
-            let (calls, time, cost) = (count(spend.calls, "call"), duration(spend.millis), dollars(spend.cost));
-            page.text(2, &format!("{name:<14}{calls:>10}{time:>8}{cost:>14}  {tokens}"), PLAIN);
+                .map(|(read, written)| format!("  {read} in, {written} out"))
+                .unwrap_or_default();
+            let cost = spend.cost.map(|cost| format!("{:>10}", dollars(Some(cost)))).unwrap_or_default();
+            page.text(
+                2,
+                &format!("{name:<14}{:>10}{:>8}{cost}{tokens}", count(spend.calls, "call"), duration(spend.millis)),
+                PLAIN,
+            );
         }
     };
     table(
@@ -42,6 +47,14 @@ fn page(stats: &Stats) -> Page {
     let ago = |at: &u64| format!("{} ago", duration(now().saturating_sub(*at)));
     table("Latest runs", stats.by_run.iter().rev().take(5).map(|(at, spend)| (ago(at), spend)).collect());
 
+    if !stats.waited.is_empty() {
+        page.heading("Cards waited for");
+        let mut waits: Vec<_> = stats.waited.iter().collect();
+        waits.sort_by_key(|(_, millis)| std::cmp::Reverse(**millis));
+        for (cause, millis) in waits.into_iter().take(8) {
+            page.text(2, &format!("{:>7}  {cause}", duration(*millis)), PLAIN);
+        }
+    }
     let percent = |share: Option<f64>| share.map_or("unknown".into(), |share| format!("{:.0}%", 100.0 * share));
     let mut gates: Vec<_> = stats.failed_gates.iter().collect();
     gates.sort_by_key(|(_, times)| std::cmp::Reverse(**times));
@@ -61,6 +74,7 @@ fn page(stats: &Stats) -> Page {
         ("first-pass reviews", percent(stats.first_pass)),
         ("failing gates", gates),
         ("footprints", footprints),
+        ("lost building ahead", format!("{}, {}", count(stats.wasted.calls, "call"), duration(stats.wasted.millis))),
         ("speed-up", stats.speed_up.map_or("unknown".into(), |times| format!("{times:.1}x over one card at a time"))),
     ] {
         page.line([span(format!("  {name:<20}"), DIM), span(value, PLAIN)]);

@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use prd_backlog::Line;
-use prd_backlog::text::count;
+use prd_model::Line;
+use prd_model::text::count;
 use prd_runner::{Client, Import, Request, Result, Select};
 use prd_tui::page::{self, PLAIN};
 
@@ -42,9 +42,10 @@ pub fn add_all(client: &Client, lines: Vec<Line>, dry_run: bool, out: Output) ->
 }
 
 pub fn export(client: &Client) -> Result<u8> {
-    let (response, mut bytes) = (client.request(Request::records(Select::All))?, Vec::new());
+    let response = client.request(Request::records(Select::All))?;
+    let mut bytes = Vec::new();
     for (view, record) in response.cards.iter().zip(response.records) {
-        serde_json::to_writer(&mut bytes, &Line::new(record, view.status))?;
+        bytes.extend(prd_backlog::write_line(&Line::new(record, view.status))?);
         bytes.push(b'\n');
     }
     output::raw(&bytes).map(|()| 0)

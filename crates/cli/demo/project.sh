@@ -30,6 +30,7 @@ END
 echo 'check words "one, two" "one|two"' >tests/words.sh
 printf '# textkit\n\n- words: one word a line\n' >README.md
 printf '# Changes\n\n- First release\n' >CHANGES.md
+echo 'Commands: words' >usage.txt
 cat >prd.toml <<END
 test = "sh run-tests.sh"
 jobs = 4

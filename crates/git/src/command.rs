@@ -11,10 +11,13 @@ use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process_group};
 
-use crate::settings::COMMIT_HOOKS;
 use crate::{Error, Repo, Result};
 
-const TIME_LIMIT: Duration = Duration::from_secs(600);
+/// The hooks that `prd`'s own commands could set off.
+const HOOKS: [&str; 6] =
+    ["reference-transaction", "post-index-change", "post-checkout", "post-merge", "post-rewrite", "pre-merge-commit"];
+
+pub(crate) const TIME_LIMIT: Duration = Duration::from_secs(600);
 
 /// Variables that would point git at another repository or index.
 pub const REDIRECTS: [&str; 7] = [
@@ -32,7 +35,8 @@ pub(crate) struct Git<'a> {
     command: Command,
     name: String,
     input: Option<Vec<u8>>,
-    limited: bool,
+    limit: Option<Duration>,
+    may_find_nothing: bool,
 }
 
 impl<'a> Git<'a> {
@@ -43,21 +47,29 @@ impl<'a> Git<'a> {
         command.current_dir(dir).env("LC_ALL", "C").env("GIT_TERMINAL_PROMPT", "0").env("GIT_OPTIONAL_LOCKS", "0");
         // In a group of its own, Ctrl-C cannot cut it off halfway.
         command.process_group(0);
-        let git = Git { repo, command, name: String::new(), input: None, limited: false };
+        let git = Git { repo, command, name: String::new(), input: None, limit: None, may_find_nothing: false };
         git.set("maintenance.auto=false").set("submodule.recurse=false").set("core.quotePath=false")
     }
 
     /// A command of `prd`'s own housekeeping, which no hook should see.
     pub fn new(repo: &'a Repo, dir: &Path) -> Self {
-        let events = COMMIT_HOOKS.iter().chain(&["post-checkout", "post-merge", "post-rewrite", "pre-merge-commit"]);
-        events.fold(Git::with_hooks(repo, dir).set("core.hooksPath=/dev/null"), |git, event| {
+        HOOKS.iter().fold(Git::with_hooks(repo, dir).set("core.hooksPath=/dev/null"), |git, event| {
             git.set(&format!("hook.{event}.enabled=false"))
         })
     }
 
     /// It may wait for a hook, a server or a key, so it gets a time limit.
     pub fn limited(self) -> Self {
-        Git { limited: true, ..self }
+        self.limited_to(TIME_LIMIT)
+    }
+
+    pub fn limited_to(self, limit: Duration) -> Self {
+        Git { limit: Some(limit), ..self }
+    }
+
+    /// Its exit status 1 means only that nothing matched.
+    pub fn may_find_nothing(self) -> Self {
+        Git { may_find_nothing: true, ..self }
     }
 
     /// Overrides a setting. Call it before [`Git::args`].
@@ -100,7 +112,10 @@ impl<'a> Git<'a> {
             },
         };
         self.command.stdin(stdin);
-        let output = if self.limited { finish(&mut self.command) } else { self.command.output() };
+        let output = match self.limit {
+            Some(limit) => finish(&mut self.command, limit),
+            None => self.command.output(),
+        };
         self.command.stdin(Stdio::null());
         output.map_err(|error| match error.kind() {
             std::io::ErrorKind::NotFound if self.command.get_current_dir().is_some_and(Path::exists) => {
@@ -114,7 +129,7 @@ impl<'a> Git<'a> {
         let mut tries = 0;
         loop {
             let output = self.output()?;
-            if output.status.success() {
+            if output.status.success() || (self.may_find_nothing && output.status.code() == Some(1)) {
                 return Ok(output.stdout);
             }
             let said = if output.stderr.is_empty() { &output.stdout } else { &output.stderr };
@@ -143,12 +158,14 @@ impl<'a> Git<'a> {
 }
 
 /// Like [`Command::output`], under the time limit. Output goes to files, which a hook's daemon cannot hold open on us.
-pub(crate) fn finish(command: &mut Command) -> io::Result<Output> {
-    let (out, err) = (tempfile::tempfile()?, tempfile::tempfile()?);
+pub(crate) fn finish(command: &mut Command, limit: Duration) -> io::Result<Output> {
+    let out = tempfile::tempfile()?;
+    let err = tempfile::tempfile()?;
     let mut child = command.process_group(0).stdout(out.try_clone()?).stderr(err.try_clone()?).spawn()?;
-    let (group, (ended, has_ended)) = (Pid::from_child(&child), mpsc::channel::<()>());
+    let group = Pid::from_child(&child);
+    let (ended, has_ended) = mpsc::channel::<()>();
     std::thread::spawn(move || {
-        if has_ended.recv_timeout(TIME_LIMIT) == Err(RecvTimeoutError::Timeout) {
+        if has_ended.recv_timeout(limit) == Err(RecvTimeoutError::Timeout) {
             // A prompt on the terminal stops the whole group, and TERM waits until it goes on.
             _ = [Signal::TERM, Signal::CONT].map(|signal| kill_process_group(group, signal));
         }

@@ -1,20 +1,19 @@
 //! Puts a conflict into words, with its hunks.
 
-use prd_backlog::{CardId, Conflict, ConflictKind};
+use prd_model::{CardId, CommitId, Conflict, ConflictKind};
 use prd_symbols::ClashKind;
 
 use crate::hunks::Conflicted;
-use crate::objects::text_at;
+
 use crate::{Merge, Repo, Result};
 
 /// Each side of a hunk is cut to this many lines, and a file to this many hunks.
 const SHOWN: usize = 40;
 
 /// The textual conflicts of a merge of `commits`, which belong to `cards` in the same order.
-pub fn text_conflicts(repo: &Repo, merge: &Merge, commits: [&str; 2], cards: &[CardId]) -> Result<Vec<Conflict>> {
-    let library = &*repo.library()?;
+pub fn text_conflicts(repo: &Repo, merge: &Merge, commits: [&CommitId; 2], cards: &[CardId]) -> Result<Vec<Conflict>> {
     let describe = |(path, messages): &(String, Vec<String>)| {
-        let parsed = Conflicted::parse(&text_at(library, &merge.tree, path), commits[0]);
+        let parsed = Conflicted::parse(&repo.objects().text_at(&merge.tree.to_string(), path)?, commits[0]);
         let (ours, _) = parsed.choose(|hunk| &hunk.sides[0]);
         let mut hunks = parsed.hunks;
         hunks.truncate(SHOWN);
@@ -29,10 +28,10 @@ pub fn text_conflicts(repo: &Repo, merge: &Merge, commits: [&str; 2], cards: &[C
         let mut conflict = Conflict { hunks, ..Conflict::new(cards.to_vec(), ConflictKind::Text, path) };
         let [first, second] = conflict.names();
         let said = in_words(messages);
-        conflict.detail = said.replace(commits[0], &first).replace(commits[1], &second);
-        conflict
+        conflict.detail = said.replace(&**commits[0], &first).replace(&**commits[1], &second);
+        Ok(conflict)
     };
-    Ok(merge.conflicts.iter().map(describe).collect())
+    merge.conflicts.iter().map(describe).collect()
 }
 
 fn in_words(messages: &[String]) -> String {
@@ -53,7 +52,9 @@ pub(crate) fn symbol_conflict(clash: prd_symbols::Clash, cards: Vec<CardId>) -> 
     let prd_symbols::Clash { name, path, line, defined_in, kind, definer } = clash;
     let mut conflict = Conflict::new(cards, ConflictKind::Symbol, &path);
     let names = conflict.names();
-    let (definer, user, path) = (&names[definer], &names[1 - definer], &conflict.path);
+    let user = &names[1 - definer];
+    let definer = &names[definer];
+    let path = &conflict.path;
     let used = format!("in {defined_in}, and {user} newly uses it at {path}:{line}");
     conflict.detail = match kind {
         ClashKind::Removed => format!("{definer} removes or renames `{name}` {used}"),

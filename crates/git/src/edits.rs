@@ -1,90 +1,127 @@
-//! Stages a worktree's uncommitted work, or discards it.
+//! A worktree's uncommitted work, told apart from the files that are no card's.
 
-use std::fs;
+use std::collections::BTreeMap;
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Component, Path, PathBuf};
+
+use prd_model::CommitId;
 
 use crate::command::Git;
-use crate::status::{Entry, status};
-use crate::{Owner, Result, Worktree};
+use crate::status::{StatusLine, status};
+use crate::{Result, TreeId, Worktree, snapshot};
 
-impl Worktree {
-    /// Discards uncommitted work, and returns the ignored files and folders that are not local.
-    pub fn tidy(&self) -> Result<Vec<String>> {
-        let (edits, ignored) = self.survey()?;
-        self.discard_entries(edits).map(|()| ignored)
+#[derive(Clone, Copy)]
+pub struct Edits<'a>(pub(crate) &'a Worktree);
+
+/// All the work in a worktree.
+pub struct Staged {
+    pub tree: TreeId,
+    /// Submodules and nested repositories with work in them, which no commit of this repository can hold.
+    pub nested: Vec<String>,
+}
+
+impl Edits<'_> {
+    /// Changes whenever the file does.
+    fn modified(self, path: &Path) -> i64 {
+        self.0.path().join(path).symlink_metadata().map_or(0, |file| file.mtime() * 1_000_000_000 + file.mtime_nsec())
     }
 
-    pub(crate) fn add(&self, git: Git, edits: &[Entry]) -> Result<()> {
-        // A folder here is a repository of its own, which no commit can hold.
-        let files = edits.iter().filter(|entry| !entry.is_folder());
-        let input: Vec<u8> = files.flat_map(|entry| [entry.path.as_os_str().as_bytes(), b"\0"].concat()).collect();
-        git.args(["update-index", "--add", "--remove", "--replace", "-z", "--stdin"]).input(input).run()
+    /// One of `.worktreeinclude`, or one that is as set-up made it.
+    fn is_local(self, line: &StatusLine) -> bool {
+        let name = line.name();
+        let marker = &self.0.marker;
+        let made = || marker.made.get(&name).is_some_and(|stamp| *stamp == self.modified(&line.path));
+
+        marker.included.contains(&name) || (line.is_untracked() && made())
     }
 
-    /// Stages all uncommitted work, and says whether there is something to commit. If commits since `since` hold
-    /// a file from `.worktreeinclude`, they are undone first, so that it is in no commit of the branch.
-    pub fn stage(&self, since: &str) -> Result<bool> {
-        let private = &self.marker.included;
-        if !private.is_empty() {
-            let head = self.head()?;
-            if head != since && !self.repo.commits_touching(since, &head, private)?.is_empty() {
-                self.git().args(["reset", "--quiet", "--soft", since]).run()?;
+    pub(crate) fn list(self, git: Git) -> Result<Vec<StatusLine>> {
+        if self.0.is_blank() {
+            return Ok(Vec::new());
+        }
+        Ok(status(git)?.into_iter().filter(|line| !self.is_local(line)).collect())
+    }
+
+    pub fn any(self) -> Result<bool> {
+        Ok(!self.list(self.0.git())?.is_empty())
+    }
+
+    pub(crate) fn untracked(self) -> Result<BTreeMap<String, i64>> {
+        let lines = status(self.0.git())?;
+        Ok(lines
+            .iter()
+            .filter(|line| line.is_untracked())
+            .map(|line| (line.name(), self.modified(&line.path)))
+            .collect())
+    }
+
+    pub fn nested(self) -> Result<Vec<String>> {
+        Ok(self.nested_among(&self.list(self.0.git())?))
+    }
+
+    fn nested_among(self, lines: &[StatusLine]) -> Vec<String> {
+        let is_repository = |line: &&StatusLine| {
+            let path = self.0.path().join(&line.path);
+            !path.is_symlink() && path.join(".git").exists()
+        };
+        lines.iter().filter(is_repository).map(StatusLine::name).collect()
+    }
+
+    /// HEAD, or a commit on top of it with the uncommitted work. The worktree and its index stay as they are.
+    pub fn snapshot(self) -> Result<CommitId> {
+        snapshot::take(self.0)
+    }
+
+    /// Stages everything, and returns the tree of all that was done since `start`, committed or not.
+    pub fn stage(self, start: &CommitId) -> Result<Staged> {
+        let lines = self.list(self.0.git())?;
+        let tree = match lines.is_empty() {
+            true => self.0.repo.objects().tree_of(&self.0.head()?)?,
+            false => add(self.0.git(), &lines).and_then(|()| self.staged_tree())?,
+        };
+        Ok(Staged { tree: self.without_local(start, tree)?, nested: self.nested_among(&lines) })
+    }
+
+    /// Stages the edits to tracked files, as a formatter makes them.
+    pub fn stage_tracked(self) -> Result<()> {
+        self.0.git().args(["add", "--update"]).run()
+    }
+
+    pub fn staged_tree(self) -> Result<TreeId> {
+        self.0.repo.objects().tree_of(&self.0.git().args(["write-tree"]).text()?)
+    }
+
+    /// Takes out what must never be committed, even if an agent has done so: an included file, or a link that works
+    /// only on this machine.
+    pub fn without_local(self, start: &CommitId, tree: TreeId) -> Result<TreeId> {
+        let objects = self.0.repo.objects();
+        let mut paths = objects.changed_paths(start, &tree.to_string())?;
+        paths.retain(|path| self.0.marker.included.contains(path) || self.is_local_link(path));
+        if paths.is_empty() { Ok(tree) } else { objects.graft(&tree.to_string(), start, &paths) }
+    }
+
+    fn is_local_link(self, path: &str) -> bool {
+        let link = self.0.path().join(path);
+        let Ok(target) = link.read_link() else { return false };
+        let mut place = PathBuf::new();
+        for part in link.with_file_name("").join(&target).components() {
+            if part == Component::ParentDir {
+                place.pop();
+            } else {
+                place.push(part);
             }
-            self.git()
-                .args(["update-index", "--force-remove", "-z", "--stdin"])
-                .input(private.join("\0") + "\0")
-                .run()?;
         }
-        let edits = self.edits()?;
-        if edits.is_empty() {
-            return Ok(self.is_merging());
+        match place.starts_with(self.0.path()) {
+            true => target.is_absolute(),
+            false => place.canonicalize().unwrap_or(place).starts_with(&self.0.repo.checkout),
         }
-        self.add(self.git(), &edits)?;
-        Ok(self.is_merging() || self.git().args(["write-tree"]).text()? != self.repo.tree_of(&self.head()?)?)
     }
+}
 
-    /// Discards uncommitted work.
-    pub fn discard(&self) -> Result<()> {
-        self.discard_entries(self.edits()?)
-    }
-
-    /// Discards ignored files as well, unless there is work that no snapshot can hold.
-    pub(crate) fn discard_all(&self) -> Result<bool> {
-        let mut entries = status(self.git(), "matching")?;
-        entries.retain(|entry| !(self.is_local(entry) || (entry.is_ignored() && entry.is_folder())));
-        if entries.iter().any(|entry| self.is_repository(entry)) {
-            return Ok(false);
-        }
-        self.discard_entries(entries).map(|()| true)
-    }
-
-    fn discard_entries(&self, entries: Vec<Entry>) -> Result<()> {
-        // A person may be at work in theirs at any time.
-        if let (Owner::Person(card), false) = (self.owner(), entries.is_empty()) {
-            self.repo.save(card, &self.snapshot()?)?;
-        }
-        let (untracked, tracked): (Vec<_>, Vec<_>) = entries.iter().partition(|entry| entry.is_untracked());
-        self.remove(untracked.iter().filter(|entry| !entry.is_folder()).map(|entry| &entry.path))?;
-        if !tracked.is_empty() || self.is_merging() {
-            self.git().args(["reset", "--quiet", "--hard"]).run()?;
-        }
-        Ok(())
-    }
-
-    /// Removes files, and the folders that this leaves empty.
-    pub(crate) fn remove(&self, paths: impl Iterator<Item = impl AsRef<Path>>) -> Result<()> {
-        for path in paths {
-            let (path, folders) = (path.as_ref(), path.as_ref().ancestors().skip(1));
-            match fs::remove_file(self.path().join(path)) {
-                Err(error) if error.kind() != std::io::ErrorKind::NotFound => return Err(error.into()),
-                _ => {
-                    _ = folders
-                        .take_while(|f| *f != Path::new(""))
-                        .try_for_each(|f| fs::remove_dir(self.path().join(f)))
-                }
-            }
-        }
-        Ok(())
-    }
+pub(crate) fn add(git: Git, lines: &[StatusLine]) -> Result<()> {
+    // A folder here is a repository of its own, which no commit can hold.
+    let files = lines.iter().filter(|line| !line.is_folder());
+    let input: Vec<u8> = files.flat_map(|line| [line.path.as_os_str().as_bytes(), b"\0"].concat()).collect();
+    git.args(["update-index", "--add", "--remove", "--replace", "-z", "--stdin"]).input(input).run()
 }

@@ -7,18 +7,23 @@ use std::time::Instant;
 
 use git2::{Oid, Repository};
 use prd_analyzer::{FileHistory, History};
+use prd_model::CommitId;
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::cache::{load, store};
 use crate::objects::{compare, id};
-use crate::{Changed, Repo, Result, in_parallel};
+use crate::{Changed, Repo, Result};
 
 /// How far back to look.
 const DEPTH: usize = 1000;
 /// Changes within this many commits of each other might have been made side by side.
 const NEARBY: u32 = 40;
-/// A commit with more files than this is a sweep, and says nothing about cards.
-const SWEEP: usize = 40;
+/// A commit with more files than this is a sweep, and says nothing about cards. A whole plan lands as one commit, and
+/// may well change several dozen.
+const SWEEP: usize = 150;
+/// Only in a commit with at most this many files do they change together for a reason.
+const FOCUSED: usize = 10;
 /// A file with this many pairs is compared only in the latest commits. The busiest files are often the largest.
 const PLENTY: u32 = 300;
 /// This many commits are read at a time, on all cores.
@@ -27,7 +32,7 @@ const BATCH: usize = 32;
 #[derive(Default, Serialize, Deserialize)]
 pub struct Learned {
     /// The commit up to which all is learned.
-    pub tip: Option<String>,
+    pub tip: Option<CommitId>,
     pub history: History,
 }
 
@@ -38,16 +43,16 @@ struct State {
     files: HashMap<String, Track>,
 }
 
-type Lines = (u32, u32);
+type Stretch = (u32, u32);
 /// The lines that each hunk replaces, and those that it puts there.
-type Hunks = Vec<(Lines, Lines)>;
+type Hunks = Vec<(Stretch, Stretch)>;
 
 #[derive(Default, Serialize, Deserialize)]
 struct Track {
     pairs: u32,
     collided: u32,
     /// The latest changes, by commit number, with their lines as the file stands now.
-    recent: Vec<(u32, Vec<Lines>)>,
+    recent: Vec<(u32, Vec<Stretch>)>,
     /// Small commits that changed the file, and how many of them changed each other file.
     changes: u32,
     with: HashMap<String, u32>,
@@ -59,8 +64,9 @@ pub fn learned(repo: &Repo) -> Learned {
 }
 
 /// Learns the commits up to `tip` that are new, oldest first. At `deadline` it stops, to go on next time.
-pub fn learn(repo: &Repo, tip: &str, deadline: Option<Instant>) -> Result<Learned> {
-    let (library, mut state) = (repo.library()?, load::<State>(repo, "history-state.json"));
+pub fn learn(repo: &Repo, tip: &CommitId, deadline: Option<Instant>) -> Result<Learned> {
+    let library = repo.library()?;
+    let mut state = load::<State>(repo, "history-state.json");
     let seen: HashSet<&String> = state.seen.iter().collect();
     let line = std::iter::successors(library.find_commit(id(&library, tip)?).ok(), |commit| commit.parent(0).ok());
     let line = line.map(|commit| commit.id()).take_while(|commit| !seen.contains(&commit.to_string()));
@@ -68,15 +74,15 @@ pub fn learn(repo: &Repo, tip: &str, deadline: Option<Instant>) -> Result<Learne
     while !new.is_empty() && deadline.is_none_or(|deadline| Instant::now() < deadline) {
         let batch: Vec<Oid> = new.drain(new.len().saturating_sub(BATCH)..).rev().collect();
         let old = new.len() > 2 * NEARBY as usize;
-        let read = in_parallel(&batch, |commit| Ok(state.read(&*repo.library()?, *commit, old)));
-        read.into_iter().collect::<Result<Vec<_>>>()?.iter().for_each(|changes| state.add(changes));
+        let read = batch.par_iter().map(|commit| Ok(state.read(&*repo.library()?, *commit, old)));
+        read.collect::<Result<Vec<_>>>()?.iter().for_each(|changes| state.add(changes));
         state.seen.extend(batch.iter().map(Oid::to_string));
     }
     state.seen.drain(..state.seen.len().saturating_sub(DEPTH));
     for track in state.files.values_mut() {
         track.recent.retain(|(number, _)| number + NEARBY >= state.commits);
     }
-    let learned = Learned { tip: new.is_empty().then(|| tip.to_owned()), history: state.history() };
+    let learned = Learned { tip: new.is_empty().then(|| tip.clone()), history: state.history() };
     store(repo, "history-state.json", &state)?;
     store(repo, "history.json", &learned).map(|()| learned)
 }
@@ -115,7 +121,7 @@ impl State {
                 earlier.iter_mut().for_each(|lines| *lines = (shift(lines.0, hunks), shift(lines.1, hunks)));
             }
             track.recent.push((self.commits, hunks.iter().map(|(_, new)| *new).collect()));
-            if changes.len() <= SWEEP / 4 {
+            if changes.len() <= FOCUSED {
                 track.changes += 1;
                 let others = changes.iter().filter(|(other, _)| other != path);
                 others.for_each(|(other, _)| *track.with.entry(other.clone()).or_default() += 1);
@@ -135,12 +141,12 @@ impl State {
 }
 
 /// git conflicts on lines that are the same or adjacent. Ranges count from 0 and leave out their end.
-fn touch(a: Lines, b: Lines) -> bool {
+fn touch(a: Stretch, b: Stretch) -> bool {
     a.0 <= b.1 && b.0 <= a.1
 }
 
 /// Where a place between two lines lies after a change.
-fn shift(line: u32, hunks: &[(Lines, Lines)]) -> u32 {
+fn shift(line: u32, hunks: &[(Stretch, Stretch)]) -> u32 {
     match hunks[..hunks.partition_point(|(old, _)| old.0 < line)].last() {
         Some((old, new)) => new.1.saturating_add(line.saturating_sub(old.1)),
         None => line,
@@ -149,7 +155,8 @@ fn shift(line: u32, hunks: &[(Lines, Lines)]) -> u32 {
 
 /// A binary file is one hunk.
 fn hunks(library: &Repository, before: Oid, after: Oid) -> Option<Hunks> {
-    let (before, after) = (library.find_blob(before).ok()?, library.find_blob(after).ok()?);
+    let before = library.find_blob(before).ok()?;
+    let after = library.find_blob(after).ok()?;
     if before.is_binary() || after.size() > 4 << 20 {
         return Some(vec![((0, u32::MAX), (0, u32::MAX))]);
     }
@@ -161,14 +168,12 @@ fn hunks(library: &Repository, before: Oid, after: Oid) -> Option<Hunks> {
     Some(hunks.map(|(h, _)| (lines(h.old_start(), h.old_lines()), lines(h.new_start(), h.new_lines()))).collect())
 }
 
-impl Repo {
-    /// For each file that `to` modifies, the lines of `from` that it replaces, from 1 and with their end.
-    pub fn changed_lines(&self, from: &str, to: &str) -> Result<prd_backlog::Lines> {
-        let library = self.library()?;
-        let lines = |change: Changed| {
-            let hunks = hunks(&library, change.before?, change.after?)?;
-            Some((change.path, hunks.iter().map(|(old, _)| (old.0 + 1, old.1.max(old.0 + 1))).collect()))
-        };
-        Ok(crate::objects::changes(&library, from, to)?.into_iter().take(SWEEP).filter_map(lines).collect())
-    }
+/// For each file that `to` modifies, the lines of `from` that it replaces, from 1 and with their end.
+pub fn changed_lines(repo: &Repo, from: &str, to: &str) -> Result<prd_model::Lines> {
+    let library = repo.library()?;
+    let lines = |change: Changed| {
+        let hunks = hunks(&library, change.before?, change.after?)?;
+        Some((change.path, hunks.iter().map(|(old, _)| (old.0 + 1, old.1.max(old.0 + 1))).collect()))
+    };
+    Ok(crate::objects::changes(&library, from, to)?.into_iter().take(SWEEP).filter_map(lines).collect())
 }

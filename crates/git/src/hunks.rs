@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use prd_backlog::Hunk;
+use prd_model::Hunk;
 use similar::{ChangeTag, DiffOp, TextDiff};
 
 /// A conflicted text as stretches that merged, each followed by a hunk; the last stands alone.
@@ -15,14 +15,17 @@ impl Conflicted {
     /// Only markers that name `ours` count, since a file may hold others as content.
     pub fn parse(text: &str, ours: &str) -> Self {
         let mut parsed = Conflicted { merged: vec![String::new()], hunks: Vec::new() };
-        let (mut part, mut number, mut width) = (None, 1, 0);
+        let mut part = None;
+        let mut number = 1;
+        let mut width = 0;
         for line in text.split_inclusive('\n') {
             let run = |sign: char| line.len() - line.trim_start_matches(sign).len();
             match (part, parsed.hunks.last_mut()) {
                 (None, _) if run('<') >= 7 && line.contains(ours) => {
                     parsed.hunks.push(Hunk { line: number, ..Hunk::default() });
                     parsed.merged.push(String::new());
-                    (part, width) = (Some(0), run('<'));
+                    part = Some(0);
+                    width = run('<');
                 }
                 (Some(0), _) if run('|') == width => part = Some(1),
                 (Some(1), _) if run('=') == width && line.trim_end().len() == width => part = Some(2),
@@ -44,7 +47,9 @@ impl Conflicted {
 
     /// The text with the same choice made in every hunk, and the lines that each choice takes up in it.
     pub fn choose(&self, choice: impl Fn(&Hunk) -> &str) -> (String, Vec<std::ops::Range<usize>>) {
-        let (mut text, mut ranges, mut line) = (self.merged[0].clone(), Vec::new(), self.merged[0].lines().count());
+        let mut text = self.merged[0].clone();
+        let mut ranges = Vec::new();
+        let mut line = self.merged[0].lines().count();
         for (hunk, after) in self.hunks.iter().zip(&self.merged[1..]) {
             let end = line + choice(hunk).lines().count();
             ranges.push(line..end);

@@ -3,38 +3,44 @@
 //! git2 reads refs and objects. The git command does whatever touches an index or a working tree, and gives every
 //! merge verdict, because libgit2 ignores filters, hooks, sparse checkouts and some of git's merge rules.
 
+mod append;
 mod cache;
 mod command;
+mod commits;
 mod describe;
 mod edits;
 mod history;
 mod hunks;
-mod include;
+
 mod merge;
 mod objects;
-mod parallel;
 mod pool;
+mod refs;
 mod remote;
 mod repo;
 mod report;
 mod settings;
-mod setup;
+
 mod snapshot;
 mod status;
 mod target;
 mod worktree;
 
 pub use command::REDIRECTS;
+pub use commits::Commits;
 pub use describe::text_conflicts;
-pub use history::{Learned, learn, learned};
+pub use edits::{Edits, Staged};
+pub use history::{Learned, changed_lines, learn, learned};
 pub use hunks::{changed_words, dropped_work};
-pub use merge::Merge;
-pub use objects::Changed;
-pub use parallel::in_parallel;
-pub use pool::Owner;
+pub use merge::{Merge, Merger};
+pub use objects::{Changed, Objects, TreeId};
+pub use pool::{Owner, Pool};
+pub use refs::{Refs, Shelf};
+pub use remote::Remote;
 pub use repo::Repo;
-pub use report::{Subject, conflicts};
-pub use target::Advance;
+pub use report::{Contender, conflicts};
+pub use settings::Settings;
+pub use target::{Advance, Target};
 pub use worktree::Worktree;
 
 #[derive(Debug, thiserror::Error)]
@@ -51,6 +57,23 @@ pub enum Error {
 }
 
 pub type Result<T> = std::result::Result<T, Error>;
+
+impl From<Error> for prd_model::Error {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Unusable { cause, mend } => Self::new(cause).hint(mend),
+            other => Self::new(other),
+        }
+    }
+}
+
+/// Tells a thing that is not there from a read that failed.
+fn found<T>(result: std::result::Result<T, git2::Error>) -> std::result::Result<Option<T>, git2::Error> {
+    match result {
+        Err(error) if matches!(error.code(), git2::ErrorCode::NotFound | git2::ErrorCode::InvalidSpec) => Ok(None),
+        other => other.map(Some),
+    }
+}
 
 fn unusable(cause: impl Into<String>, mend: impl Into<String>) -> Error {
     Error::Unusable { cause: cause.into(), mend: mend.into() }

@@ -1,120 +1,172 @@
 //! Merges made off to the side, with no index and no worktree.
 
-use crate::{Error, Repo, Result};
+use std::collections::HashSet;
+use std::path::Path;
 
-/// git's verdict on merging two commits.
-#[derive(Clone, Debug, Default)]
+use prd_model::{AppendOnly, CommitId, Patch, folders};
+
+use crate::{Changed, Error, Repo, Result, TreeId, append};
+
+/// The verdict on a merge.
+#[derive(Clone, Debug)]
 pub struct Merge {
-    pub clean: bool,
     /// The result. Its conflicted files hold markers, with the base between the sides.
-    pub tree: String,
+    pub tree: TreeId,
     /// Each conflicted path, with git's words about it.
     pub conflicts: Vec<(String, Vec<String>)>,
+    /// The files in which both sides' added lines were kept, whatever git made of them.
+    pub appended: Vec<String>,
 }
 
-impl Repo {
-    pub fn merge(&self, ours: &str, theirs: &str) -> Result<Merge> {
-        Ok(self.merge_all(&[(ours, theirs)])?.remove(0))
+impl Merge {
+    fn of(tree: TreeId) -> Self {
+        Merge { tree, conflicts: Vec::new(), appended: Vec::new() }
     }
 
-    /// One verdict a pair, from one process.
-    pub fn merge_all(&self, pairs: &[(&str, &str)]) -> Result<Vec<Merge>> {
-        if pairs.is_empty() {
-            return Ok(Vec::new());
+    pub fn is_clean(&self) -> bool {
+        self.conflicts.is_empty()
+    }
+
+    pub fn conflicted_paths(&self) -> Vec<String> {
+        self.conflicts.iter().map(|(path, _)| path.clone()).collect()
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Merger<'a> {
+    pub repo: &'a Repo,
+    pub append_only: &'a AppendOnly,
+}
+
+impl Merger<'_> {
+    /// Merges the change `ours` with all by which `theirs` differs from where that change starts.
+    ///
+    /// The history of `theirs` plays no part. So this also moves a card's change off commits that were rewritten,
+    /// squashed or dropped, and brings none of them back.
+    pub fn merge(self, ours: &Patch, theirs: &CommitId) -> Result<Merge> {
+        let objects = self.repo.objects();
+        let own = objects.changes(&ours.from, &ours.to)?;
+        if own.is_empty() {
+            return Ok(Merge::of(objects.tree_of(theirs)?));
         }
-        let input: String = pairs.iter().map(|(ours, theirs)| format!("{ours} {theirs}\n")).collect();
-        let git = self.git().set("merge.conflictStyle=diff3").args(["merge-tree", "--stdin", "--name-only"]);
-        let mut fields = git.input(input).fields()?.into_iter();
-        let merges: Option<Vec<Merge>> = pairs.iter().map(|_| read(&mut fields)).collect();
-        merges.ok_or_else(|| Error::Command { command: "merge-tree".into(), message: "its output ended early".into() })
-    }
-
-    /// A commit that no branch points at yet, signed if the user's commits are.
-    pub fn commit_tree(&self, tree: &str, parents: &[&str], message: &str) -> Result<String> {
-        let git = self.git().args(["commit-tree", tree]).args(parents.iter().flat_map(|parent| ["-p", parent]));
-        let git = if self.signs_commits() { git.limited().args(["-S"]) } else { git };
-        git.input(format!("{}\n", message.replace('\0', ""))).text()
-    }
-
-    /// A commit of `prd`'s own, whose id depends only on its tree and parent.
-    pub(crate) fn scratch_commit(&self, tree: &str, parent: &str) -> Result<String> {
-        let library = self.library()?;
-        let parent = library.revparse_single(parent)?.peel_to_commit()?;
-        let who = git2::Signature::new("prd", "prd@localhost", &parent.time())?;
-        let tree = library.revparse_single(tree)?.peel_to_tree()?;
-        Ok(library.commit(None, &who, &who, "Uncommitted work\n", &tree, &[&parent])?.to_string())
-    }
-
-    /// The merge of two commits as a scratch commit, if it is clean.
-    pub fn scratch_merge(&self, ours: &str, theirs: &str) -> Result<Option<String>> {
-        let merge = self.merge(ours, theirs)?;
-        let git = self.git().args(["commit-tree", &merge.tree, "-p", ours, "-p", theirs, "-m", "Trial merge"]);
-        merge.clean.then(|| git.text()).transpose()
-    }
-
-    /// What `head` changed since `base`, as one commit on `onto`, if that merges cleanly.
-    pub fn transplant(&self, base: &str, head: &str, onto: &str, message: &str) -> Result<Option<String>> {
-        let merge = self.merge(head, &self.scratch_commit(&self.tree_of(onto)?, base)?)?;
-        merge.clean.then(|| self.commit_tree(&merge.tree, &[onto], message)).transpose()
-    }
-
-    /// `base` with only these paths as they are in `head`.
-    pub fn graft(&self, base: &str, head: &str, paths: &[String]) -> Result<String> {
-        let library = self.library()?;
-        let [from, to] = [base, head].map(|commit| library.revparse_single(commit)?.peel_to_tree());
-        let (to, mut update) = (to?, git2::build::TreeUpdateBuilder::new());
-        for path in paths {
-            match to.get_path(path.as_ref()) {
-                Ok(entry) => update.upsert(path.as_str(), entry.id(), mode(entry.filemode())),
-                Err(_) => update.remove(path.as_str()),
-            }?;
+        let others = objects.changes(&ours.from, theirs)?;
+        if are_apart(&own, &others) {
+            let paths: Vec<String> = own.into_iter().map(|change| change.path).collect();
+            return Ok(Merge::of(objects.graft(theirs, &ours.to, &paths)?));
         }
-        self.scratch_commit(&update.create_updated(&library, &from?)?.to_string(), base)
+        let mut merge = merge_all(self.repo, &[(&ours.to, &self.side(ours, theirs)?)])?.remove(0);
+        let shared = own.iter().filter(|change| {
+            !change.is_deleted() && others.iter().any(|other| other.path == change.path && !other.is_deleted())
+        });
+        for change in shared {
+            self.keep_both(&mut merge, &change.path, [&ours.from, theirs, &ours.to])?;
+        }
+        Ok(merge)
     }
 
-    /// The commit of the target's first-parent line, after `base`, that brought in all that `head` changed.
-    /// It finds a merge, a squash and a rebase alike.
-    pub fn landed_at(&self, tip: &str, base: &str, head: &str) -> Result<Option<String>> {
-        let mut paths = self.changed_paths(base, head)?;
-        let theirs: std::collections::HashSet<String> = self.changed_paths(base, tip)?.into_iter().collect();
-        if paths.is_empty() || !(self.contains(tip, head) || paths.iter().all(|path| theirs.contains(path))) {
+    /// A commit with the tree of `theirs`, whose merge base with the end of `ours` is the start of `ours`.
+    pub fn side(self, ours: &Patch, theirs: &CommitId) -> Result<CommitId> {
+        let commits = self.repo.commits();
+        if commits.meet_only_at(&ours.to, theirs, &ours.from)? {
+            return Ok(theirs.clone());
+        }
+        commits.scratch(self.repo.objects().tree_of(theirs)?, &[&ours.from], "What the card is to stand on")
+    }
+
+    /// git's own union merge brings back lines that one side removed, so these files are always merged here.
+    fn keep_both(self, merge: &mut Merge, path: &str, commits: [&CommitId; 3]) -> Result<()> {
+        let library = self.repo.library()?;
+        let is_union = library.get_attr(Path::new(path), "merge", git2::AttrCheckFlags::default())? == Some("union");
+        if !is_union && !self.append_only.covers(path) {
+            return Ok(());
+        }
+        let objects = self.repo.objects();
+        let [base, first, second] = commits.map(|commit| objects.exact_text(commit, path));
+        let (Some(base), Some(first), Some(second)) = (base?, first?, second?) else { return Ok(()) };
+        let appended = append::merge(&base, &first, &second);
+        let conflicts = merge.conflicts.iter().any(|(conflicted, _)| conflicted == path);
+        if is_union || (conflicts && !appended.rewritten_twice) {
+            merge.tree = objects.with_text(merge.tree, path, &appended.text)?;
+            merge.conflicts.retain(|(conflicted, _)| conflicted != path);
+            merge.appended.push(path.to_owned());
+        }
+        Ok(())
+    }
+
+    /// The commit of the target's first-parent line, after the start of `patch`, that brought in all that the patch
+    /// changes. It finds a merge, a squash and a rebase alike.
+    pub fn landed_at(self, tip: &CommitId, patch: &Patch) -> Result<Option<CommitId>> {
+        let objects = self.repo.objects();
+        let mut paths = objects.changed_paths(&patch.from, &patch.to)?;
+        let theirs: HashSet<String> = objects.changed_paths(&patch.from, tip)?.into_iter().collect();
+        let is_merged = self.repo.commits().contains(tip, &patch.to)?;
+        if paths.is_empty() || !(is_merged || paths.iter().all(|path| theirs.contains(path))) {
             return Ok(None);
         }
         paths.truncate(100);
-        let commits = self.commits_touching(base, tip, &paths)?;
-        let pairs: Vec<_> = commits.iter().map(|commit| (commit.as_str(), head)).collect();
-        for (commit, merge) in commits.iter().zip(self.merge_all(&pairs)?).rev() {
-            if merge.clean && merge.tree == self.tree_of(commit)? {
+        let commits = self.repo.commits().touching(&patch.from, tip, &paths)?;
+        let side = |commit| if is_merged { Ok(CommitId::clone(commit)) } else { self.side(patch, commit) };
+        let sides = commits.iter().map(side).collect::<Result<Vec<_>>>()?;
+        let pairs: Vec<_> = sides.iter().map(|side| (side, &patch.to)).collect();
+        for (commit, merge) in commits.iter().zip(merge_all(self.repo, &pairs)?).rev() {
+            if merge.is_clean() && merge.tree == objects.tree_of(commit)? {
                 return Ok(Some(commit.clone()));
             }
         }
-        Ok(self.contains(tip, head).then(|| tip.to_owned()))
+        Ok(is_merged.then(|| tip.clone()))
     }
 }
 
-fn mode(bits: i32) -> git2::FileMode {
-    use git2::FileMode::{Blob, BlobExecutable, Commit, Link};
-    [BlobExecutable, Link, Commit].into_iter().find(|mode| i32::from(*mode) == bits).unwrap_or(Blob)
+/// Whether git is sure to take each side's files as they are. A deletion may be a rename, to or from anywhere.
+fn are_apart(a: &[Changed], b: &[Changed]) -> bool {
+    let is_plain = |change: &Changed| !change.is_deleted() && !change.path.contains(char::REPLACEMENT_CHARACTER);
+    let files: HashSet<&str> = a.iter().map(|change| change.path.as_str()).collect();
+    let above: HashSet<&str> = files.iter().flat_map(|file| folders(file)).collect();
+    let meets =
+        |path: &str| files.contains(path) || above.contains(path) || folders(path).any(|folder| files.contains(folder));
+    a.iter().chain(b).all(is_plain) && !b.iter().any(|change| meets(&change.path))
 }
 
+/// git's verdict on each pair of commits, from one process.
+pub(crate) fn merge_all(repo: &Repo, pairs: &[(&CommitId, &CommitId)]) -> Result<Vec<Merge>> {
+    if pairs.is_empty() {
+        return Ok(Vec::new());
+    }
+    let input: String = pairs.iter().map(|(ours, theirs)| format!("{ours} {theirs}\n")).collect();
+    let git = repo.git().set("merge.conflictStyle=diff3").args(["merge-tree", "--stdin", "--name-only"]);
+    let mut fields = git.input(input).fields()?.into_iter();
+    let records: Option<Vec<_>> = pairs.iter().map(|_| read(&mut fields)).collect();
+    let records = records
+        .ok_or_else(|| Error::Command { command: "merge-tree".into(), message: "its output ended early".into() })?;
+    records
+        .into_iter()
+        .map(|(tree, conflicts)| Ok(Merge { conflicts, ..Merge::of(repo.objects().tree_of(&tree)?) }))
+        .collect()
+}
+
+type Conflicts = Vec<(String, Vec<String>)>;
+
 /// One record of `git merge-tree --stdin`: status, tree, paths, and for a conflict its messages.
-fn read(fields: &mut impl Iterator<Item = String>) -> Option<Merge> {
-    let mut merge = Merge { clean: fields.next()? == "1", tree: fields.next()?, conflicts: Vec::new() };
-    merge.conflicts = fields.by_ref().take_while(|path| !path.is_empty()).map(|path| (path, Vec::new())).collect();
-    if merge.clean {
-        return Some(merge);
+fn read(fields: &mut impl Iterator<Item = String>) -> Option<(String, Conflicts)> {
+    let clean = fields.next()? == "1";
+    let tree = fields.next()?;
+    let mut conflicts: Conflicts =
+        fields.by_ref().take_while(|path| !path.is_empty()).map(|path| (path, Vec::new())).collect();
+    if clean {
+        return Some((tree, conflicts));
     }
     while let Ok(count) = fields.next()?.parse() {
         let paths: Vec<String> = fields.by_ref().take(count).collect();
-        let (kind, message) = (fields.next()?, fields.next()?);
+        let kind = fields.next()?;
+        let message = fields.next()?;
         if kind.starts_with("CONFLICT") {
             // A conflict about a folder, such as a split rename, has no conflicted file.
-            if !merge.conflicts.iter().any(|(path, _)| paths.contains(path)) {
-                merge.conflicts.push((paths.first()?.clone(), Vec::new()));
+            if !conflicts.iter().any(|(path, _)| paths.contains(path)) {
+                conflicts.push((paths.first()?.clone(), Vec::new()));
             }
-            let about = merge.conflicts.iter_mut().filter(|(path, _)| paths.contains(path));
+            let about = conflicts.iter_mut().filter(|(path, _)| paths.contains(path));
             about.for_each(|(_, messages)| messages.push(message.trim().to_owned()));
         }
     }
-    Some(merge)
+    (!conflicts.is_empty()).then_some((tree, conflicts))
 }

@@ -1,11 +1,12 @@
-//! Reads commits, trees and blobs.
+//! Reads and writes trees and blobs.
 
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use git2::build::TreeUpdateBuilder;
 use git2::{ObjectType, Oid, Repository};
 
-use crate::{Repo, Result};
+use crate::{Repo, Result, found};
 
 /// A path that differs between two trees.
 #[derive(Clone, Debug)]
@@ -42,7 +43,7 @@ pub(crate) fn compare(
     library: &Repository,
     trees: [Option<Oid>; 2],
     folder: &str,
-    found: &mut Vec<Changed>,
+    changes: &mut Vec<Changed>,
 ) -> Result<()> {
     let mut entries = BTreeMap::<Vec<u8>, [Option<(Oid, i32)>; 2]>::new();
     let loaded =
@@ -71,118 +72,142 @@ pub(crate) fn compare(
         let only =
             |trees: bool| sides.map(|side| side.filter(|(_, mode)| (*mode == 0o040000) == trees).map(|(id, _)| id));
         if let subtrees @ ([Some(_), _] | [_, Some(_)]) = only(true) {
-            compare(library, subtrees, &format!("{path}/"), found)?;
+            compare(library, subtrees, &format!("{path}/"), changes)?;
         }
         if let [before, after] = only(false)
             && (before.is_some() || after.is_some())
         {
-            found.push(Changed { path, before, after });
+            changes.push(Changed { path, before, after });
         }
     }
     Ok(())
 }
 
 pub(crate) fn changes(library: &Repository, from: &str, to: &str) -> Result<Vec<Changed>> {
-    let mut found = Vec::new();
-    compare(library, [Some(tree(library, from)?.id()), Some(tree(library, to)?.id())], "", &mut found)?;
-    Ok(found)
+    let mut changes = Vec::new();
+    compare(library, [Some(tree(library, from)?.id()), Some(tree(library, to)?.id())], "", &mut changes)?;
+    Ok(changes)
 }
 
-/// A blob's text. Empty for one that is absent or binary.
-pub(crate) fn text(library: &Repository, blob: Option<Oid>) -> String {
-    let blob = blob.and_then(|id| library.find_blob(id).ok()).filter(|blob| !blob.is_binary());
-    blob.map(|blob| String::from_utf8_lossy(blob.content()).into_owned()).unwrap_or_default()
+/// A blob's text. Empty for one that is absent or binary, or that a partial clone has not fetched.
+pub(crate) fn text(library: &Repository, blob: Option<Oid>) -> Result<String> {
+    let blob = blob.map(|id| found(library.find_blob(id))).transpose()?.flatten().filter(|blob| !blob.is_binary());
+    Ok(blob.map(|blob| String::from_utf8_lossy(blob.content()).into_owned()).unwrap_or_default())
 }
 
-pub(crate) fn text_at(library: &Repository, revision: &str, path: &str) -> String {
-    let entry = tree(library, revision).ok().and_then(|tree| tree.get_path(Path::new(path)).ok());
-    text(library, entry.map(|entry| entry.id()))
-}
+#[derive(Clone, Copy, Debug, PartialEq, derive_more::Display)]
+pub struct TreeId(pub(crate) Oid);
 
-impl Repo {
-    pub fn changes(&self, from: &str, to: &str) -> Result<Vec<Changed>> {
-        changes(&*self.library()?, from, to)
+/// A revision here is anything that names a commit or a tree.
+#[derive(Clone, Copy)]
+pub struct Objects<'a>(pub(crate) &'a Repo);
+
+impl Objects<'_> {
+    pub fn changes(self, from: &str, to: &str) -> Result<Vec<Changed>> {
+        changes(&*self.0.library()?, from, to)
     }
 
-    pub fn changed_paths(&self, from: &str, to: &str) -> Result<Vec<String>> {
+    pub fn changed_paths(self, from: &str, to: &str) -> Result<Vec<String>> {
         Ok(self.changes(from, to)?.into_iter().map(|change| change.path).collect())
     }
 
-    /// A file's text in a commit or tree. Empty if it is absent or binary.
-    pub fn text_at(&self, revision: &str, path: &str) -> Result<String> {
-        Ok(text_at(&*self.library()?, revision, path))
+    fn blob_at(self, revision: &str, path: &str) -> Result<Option<Oid>> {
+        let entry = found(tree(&*self.0.library()?, revision)?.get_path(Path::new(path)))?;
+        Ok(entry.filter(|entry| entry.kind() == Some(ObjectType::Blob)).map(|entry| entry.id()))
     }
 
-    pub fn has_file(&self, revision: &str, path: &str) -> Result<bool> {
-        Ok(tree(&*self.library()?, revision)?.get_path(path.as_ref()).is_ok())
+    /// A file's text. Empty if it is absent or binary.
+    pub fn text_at(self, revision: &str, path: &str) -> Result<String> {
+        text(&*self.0.library()?, self.blob_at(revision, path)?)
     }
 
-    pub fn parents(&self, commit: &str) -> Result<Vec<String>> {
-        Ok(self.library()?.revparse_single(commit)?.peel_to_commit()?.parent_ids().map(|id| id.to_string()).collect())
+    /// The same, with whatever text there is in a binary file that is not large.
+    pub fn any_text_at(self, revision: &str, path: &str) -> Result<String> {
+        let library = self.0.library()?;
+        let blob = self.blob_at(revision, path)?.map(|id| library.find_blob(id)).transpose()?;
+        let blob = blob.filter(|blob| !blob.is_binary() || blob.size() < 4 << 20);
+        Ok(blob.map(|blob| String::from_utf8_lossy(blob.content()).into_owned()).unwrap_or_default())
     }
 
-    pub fn tree_of(&self, revision: &str) -> Result<String> {
-        Ok(tree(&*self.library()?, revision)?.id().to_string())
+    /// Whether any file holds this text. It goes to git on stdin, since it may be a secret.
+    pub fn holds_text(self, revision: &str, text: &str) -> Result<bool> {
+        Ok(!self
+            .0
+            .git()
+            .args(["grep", "-lF", "-f", "-", revision, "--"])
+            .input(text)
+            .may_find_nothing()
+            .bytes()?
+            .is_empty())
     }
 
-    /// Every tracked path, with the id of its content.
-    pub fn blobs(&self, revision: &str, mut visit: impl FnMut(&str, &str, Oid)) -> Result<()> {
-        let library = self.library()?;
+    /// A file's text, unless writing it back would change the file. Empty if it is absent.
+    pub(crate) fn exact_text(self, revision: &str, path: &str) -> Result<Option<String>> {
+        let Some(blob) = self.blob_at(revision, path)? else { return Ok(Some(String::new())) };
+        let library = self.0.library()?;
+        let blob = library.find_blob(blob)?;
+        Ok(String::from_utf8(blob.content().to_vec()).ok().filter(|_| !blob.is_binary()))
+    }
+
+    pub fn has_file(self, revision: &str, path: &str) -> Result<bool> {
+        Ok(self.blob_at(revision, path)?.is_some())
+    }
+
+    pub fn tree_of(self, revision: &str) -> Result<TreeId> {
+        Ok(TreeId(tree(&*self.0.library()?, revision)?.id()))
+    }
+
+    /// Every tracked file.
+    pub fn paths(self, revision: &str) -> Result<Vec<String>> {
+        let library = self.0.library()?;
+        let mut paths = Vec::new();
         tree(&library, revision)?.walk(git2::TreeWalkMode::PreOrder, |folder, entry| {
             if let (Some(ObjectType::Blob), Ok(name)) = (entry.kind(), entry.name()) {
-                visit(folder, name, entry.id());
+                paths.push(format!("{folder}{name}"));
             }
             git2::TreeWalkResult::Ok
         })?;
-        Ok(())
+        Ok(paths)
     }
 
-    /// The paths tracked in the user's checkout. None before the first commit.
-    pub fn tracked(&self) -> Vec<String> {
-        let mut paths = Vec::new();
-        // They only ever serve as hints, so a tree that cannot be read in full is no error.
-        _ = self.head().map(|head| self.blobs(&head, |folder, name, _| paths.push(format!("{folder}{name}"))));
-        paths
+    /// The tree of `onto`, with only these paths as they are in `from`.
+    pub fn graft(self, onto: &str, from: &str, paths: &[String]) -> Result<TreeId> {
+        let library = self.0.library()?;
+        let source = tree(&library, from)?;
+        let mut update = TreeUpdateBuilder::new();
+        for path in paths {
+            match found(source.get_path(path.as_ref()))? {
+                Some(entry) => update.upsert(path.as_str(), entry.id(), mode(entry.filemode())),
+                None => update.remove(path.as_str()),
+            }?;
+        }
+        Ok(TreeId(update.create_updated(&library, &tree(&library, onto)?)?))
     }
 
-    /// Whether `ancestor` is `commit` or lies in its history.
-    pub fn contains(&self, commit: &str, ancestor: &str) -> bool {
-        commit == ancestor || self.merge_base(commit, ancestor).is_ok_and(|base| base == ancestor)
-    }
-
-    /// Whether some branch holds the commit, so that it cannot be lost.
-    pub fn is_on_a_branch(&self, commit: &str) -> Result<bool> {
-        Ok(self.git().args(["rev-list", "--max-count=1", commit, "--not", "--branches"]).text()?.is_empty())
-    }
-
-    pub fn merge_base(&self, a: &str, b: &str) -> Result<String> {
-        let library = self.library()?;
-        Ok(library.merge_base(id(&library, a)?, id(&library, b)?)?.to_string())
+    /// A tree in which one of its files has this text.
+    pub(crate) fn with_text(self, onto: TreeId, path: &str, text: &str) -> Result<TreeId> {
+        let library = self.0.library()?;
+        let onto = library.find_tree(onto.0)?;
+        let mut update = TreeUpdateBuilder::new();
+        update.upsert(path, library.blob(text.as_bytes())?, mode(onto.get_path(path.as_ref())?.filemode()))?;
+        Ok(TreeId(update.create_updated(&library, &onto)?))
     }
 
     /// A patch as git prints it, whatever the user's settings. `options` come before the commits.
-    pub fn patch(&self, from: &str, to: &str, options: &[&str], paths: &[String]) -> Result<Vec<u8>> {
+    pub fn patch(self, from: &str, to: &str, options: &[&str], paths: &[String]) -> Result<Vec<u8>> {
         let flags =
             ["diff", "--no-color", "--no-ext-diff", "--no-textconv", "-M", "--src-prefix=a/", "--dst-prefix=b/"];
-        let git = self.git().env("GIT_LITERAL_PATHSPECS", "1").args(flags).args(options);
+        let git = self.0.git().env("GIT_LITERAL_PATHSPECS", "1").args(flags).args(options);
         git.args([from, to, "--"]).args(paths).bytes()
     }
 
     /// The same, as text to read.
-    pub fn diff(&self, from: &str, to: &str, options: &[&str], paths: &[String]) -> Result<String> {
+    pub fn diff(self, from: &str, to: &str, options: &[&str], paths: &[String]) -> Result<String> {
         Ok(String::from_utf8_lossy(&self.patch(from, to, options, paths)?).into_owned())
     }
+}
 
-    /// The commits after `from` on the first-parent line of `to` that change one of `paths`, newest first.
-    pub fn commits_touching(&self, from: &str, to: &str, paths: &[String]) -> Result<Vec<String>> {
-        let git = self.git().env("GIT_LITERAL_PATHSPECS", "1").args(["rev-list", "--first-parent", "--max-count=200"]);
-        Ok(git.args([&format!("{from}..{to}"), "--"]).args(paths).text()?.lines().map(str::to_owned).collect())
-    }
-
-    /// Tracked files in which one of `names` stands as a whole word.
-    pub fn files_naming(&self, names: &[&str]) -> Vec<String> {
-        let patterns = names.iter().flat_map(|name| ["-e", name]);
-        // git grep fails when nothing matches.
-        self.git().args(["grep", "--no-color", "-lIwFz"]).args(patterns).fields().unwrap_or_default()
-    }
+fn mode(bits: i32) -> git2::FileMode {
+    use git2::FileMode::{Blob, BlobExecutable, Commit, Link, Tree};
+    [BlobExecutable, Link, Commit, Tree].into_iter().find(|mode| i32::from(*mode) == bits).unwrap_or(Blob)
 }

@@ -2,17 +2,25 @@
 
 use std::process::{Command, Stdio};
 
-use crate::command::{Git, REDIRECTS, finish};
+use prd_model::{BranchName, CommitId};
+
+use crate::command::{Git, REDIRECTS, TIME_LIMIT, finish};
 use crate::{Repo, Result};
 
-impl Repo {
-    /// Runs `gh pr` on the repository of `remote`. By itself, gh would prefer a remote named upstream.
-    pub fn gh_pr(&self, remote: &str, args: &[&str]) -> Result<String> {
-        let url = self.git().args(["remote", "get-url", "--", remote]).text()?;
+#[derive(Clone, Copy)]
+pub struct Remote<'a> {
+    pub repo: &'a Repo,
+    pub name: &'a str,
+}
+
+impl Remote<'_> {
+    /// Runs `gh pr` on the repository of this remote. By itself, gh would prefer a remote named upstream.
+    pub fn gh_pr(self, args: &[&str]) -> Result<String> {
+        let url = self.repo.git().args(["remote", "get-url", "--", self.name]).text()?;
         let mut gh = Command::new("gh");
         REDIRECTS.iter().chain(&["CLICOLOR_FORCE", "GH_FORCE_TTY"]).for_each(|name| _ = gh.env_remove(name));
-        gh.arg("pr").args(args).args(["--repo", &url]).current_dir(&self.checkout).env("GH_PROMPT_DISABLED", "1");
-        let output = finish(gh.stdin(Stdio::null()))
+        gh.arg("pr").args(args).args(["--repo", &url]).current_dir(&self.repo.checkout).env("GH_PROMPT_DISABLED", "1");
+        let output = finish(gh.stdin(Stdio::null()), TIME_LIMIT)
             .map_err(|error| std::io::Error::other(format!("gh cannot be run: {error}")))?;
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).trim().to_owned();
         match output.status.success() {
@@ -22,18 +30,19 @@ impl Repo {
     }
 
     /// Pushes a card's branch, with the user's hooks.
-    pub fn push(&self, remote: &str, commit: &str, branch: &str) -> Result<()> {
+    pub fn push(self, commit: &CommitId, branch: &BranchName) -> Result<()> {
         let spec = format!("{commit}:refs/heads/{branch}");
-        Git::with_hooks(self, &self.checkout)
+        Git::with_hooks(self.repo, &self.repo.checkout)
             .limited()
-            .args(["push", "--quiet", "--no-follow-tags", "--", remote, &spec])
+            .args(["push", "--quiet", "--no-follow-tags", "--", self.name, &spec])
             .run()
     }
 
     /// Fetches a branch, and returns its tip at the remote.
-    pub fn fetch(&self, remote: &str, branch: &str) -> Result<String> {
-        let (name, flags) = ("refs/prd/fetched", ["fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--"]);
-        self.git().limited().args(flags).args([remote, &format!("+refs/heads/{branch}:{name}")]).run()?;
-        self.git().args(["rev-parse", name]).text()
+    pub fn fetch(self, branch: &BranchName) -> Result<CommitId> {
+        let name = "refs/prd/fetched";
+        let flags = ["fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--"];
+        self.repo.git().limited().args(flags).args([self.name, &format!("+refs/heads/{branch}:{name}")]).run()?;
+        self.repo.git().args(["rev-parse", name]).text().map(CommitId::new)
     }
 }

@@ -1,20 +1,19 @@
-//! Finds the repository, checks that it can be used, and reads and writes its refs.
+//! Finds the repository, and checks that it can be used.
 
 use std::cell::RefCell;
-use std::fs::{self, DirBuilder, File};
+use std::fs::{DirBuilder, File};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use prd_model::{BranchName, CommitId};
+
 use crate::command::Git;
-use crate::settings::Settings;
-use crate::{Error, Result, unusable};
+use crate::{Commits, Objects, Pool, Refs, Result, Settings, unusable};
 
 const OLDEST_GIT: [u32; 2] = [2, 39];
-/// Where the branches of cards live. A branch named like the first leaves no room for any under it.
-const BRANCH_FOLDERS: [&str; 2] = ["prd", "prd-cards"];
 
 thread_local! {
     /// The main repository, by its git directory. Each thread keeps it open, with its caches.
@@ -29,7 +28,7 @@ pub struct Repo {
     pub checkout: PathBuf,
     /// The root of the worktree that the command was run in.
     pub here: PathBuf,
-    pub(crate) settings: Arc<OnceLock<Settings>>,
+    settings: Arc<OnceLock<Settings>>,
 }
 
 impl Repo {
@@ -44,12 +43,32 @@ impl Repo {
         let here = found.workdir().unwrap_or(found.path()).canonicalize()?;
         let mut repo =
             Repo { common: found.commondir().canonicalize()?, checkout: here.clone(), here, settings: Arc::default() };
-        if found.is_worktree() {
-            repo.checkout = repo.made_from(&repo.here).unwrap_or(repo.checkout.clone());
-        } else {
+        if !found.is_worktree() {
             OPEN.set(Some((repo.common.clone(), found.into())));
+        } else if let Some(checkout) = repo.pool().made_from(&repo.here) {
+            repo.checkout = checkout;
         }
         Ok(repo)
+    }
+
+    pub fn refs(&self) -> Refs<'_> {
+        Refs(self)
+    }
+
+    pub fn objects(&self) -> Objects<'_> {
+        Objects(self)
+    }
+
+    pub fn commits(&self) -> Commits<'_> {
+        Commits(self)
+    }
+
+    pub fn pool(&self) -> Pool<'_> {
+        Pool(self)
+    }
+
+    pub fn settings(&self) -> &Settings {
+        self.settings.get_or_init(|| Settings::read(self))
     }
 
     /// Where the backlog and the logs live. Every worktree sees it, and `git clean` cannot reach it.
@@ -92,107 +111,54 @@ impl Repo {
         Ok(version)
     }
 
-    pub fn check_identity(&self) -> Result<()> {
-        let mend = "run git config --global user.name NAME, and the same for user.email";
-        let known =
-            ["GIT_AUTHOR_IDENT", "GIT_COMMITTER_IDENT"].iter().all(|who| self.git().args(["var", who]).run().is_ok());
-        if known { Ok(()) } else { Err(unusable("git does not know your name and e-mail address", mend)) }
-    }
-
     /// The branch that cards land on: the configured one, or the one that is checked out.
-    pub fn target(&self, configured: Option<&str>) -> Result<String> {
+    pub fn target(&self, configured: Option<&str>) -> Result<BranchName> {
         let checkout = self.checkout_library()?;
         let head = checkout.find_reference("HEAD")?;
         let current = head.symbolic_target()?.and_then(|name| name.strip_prefix("refs/heads/"));
-        let Some(branch) = configured.or(current) else {
+        let Some(branch) = configured.or(current).map(BranchName::new) else {
             return Err(unusable("HEAD is detached", "run git switch BRANCH, or set target in prd.toml"));
         };
-        match self.tip(branch) {
-            Ok(_) => Ok(branch.to_owned()),
-            Err(_) if Some(branch) == current => Err(unusable(
+        if Some(branch.as_str()) == current && self.refs().find(&branch)?.is_none() {
+            return Err(unusable(
                 format!("the branch {branch} has no commit yet"),
                 "run git commit --allow-empty -m \"First commit\"",
-            )),
-            Err(error) => Err(error),
+            ));
         }
+        self.refs().tip(&branch).map(|_| branch)
     }
 
-    pub fn tip(&self, branch: &str) -> Result<String> {
-        let missing = || unusable(format!("there is no branch {branch}"), "git branch lists the branches");
-        self.resolve(&format!("refs/heads/{branch}")).ok_or_else(missing)
+    /// The commit that the user has checked out. There is none before the first.
+    pub fn head(&self) -> Result<Option<CommitId>> {
+        Ok(crate::found(self.checkout_library()?.refname_to_id("HEAD"))?.map(CommitId::new))
     }
 
-    /// The commit that a full ref name points at.
-    pub fn resolve(&self, name: &str) -> Option<String> {
-        self.library().ok()?.refname_to_id(name).ok().map(|id| id.to_string())
+    /// The paths tracked in the user's checkout.
+    pub fn tracked(&self) -> Result<Vec<String>> {
+        self.head()?.map_or(Ok(Vec::new()), |head| self.objects().paths(&head))
     }
 
-    /// The commit that the user has checked out.
-    pub fn head(&self) -> Option<String> {
-        self.checkout_library().ok()?.refname_to_id("HEAD").ok().map(|id| id.to_string())
+    /// Tracked files in which one of `names` stands as a whole word.
+    pub fn files_naming(&self, names: &[&str]) -> Result<Vec<String>> {
+        let patterns = names.iter().flat_map(|name| ["-e", name]);
+        self.git().args(["grep", "--no-color", "-lIwFz"]).args(patterns).may_find_nothing().fields()
     }
 
-    /// A name under `prd/` that no branch has yet.
-    pub fn free_branch(&self, number: u32, title: &str) -> String {
-        let words = title.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
-        let slug: String = words.flat_map(|word| ['-'].into_iter().chain(word.chars())).take(40).collect();
-        let folder = BRANCH_FOLDERS[usize::from(self.tip(BRANCH_FOLDERS[0]).is_ok())];
-        let name = format!("{folder}/{number}{}", slug.trim_end_matches('-').to_lowercase());
-        let numbered = (2..).map(|copy| format!("{name}-{copy}"));
-        [name.clone()].into_iter().chain(numbered).find(|name| self.tip(name).is_err()).expect("the names are endless")
-    }
-
-    /// Whether a branch's name is of the kind that [`Repo::free_branch`] gives.
-    pub fn is_card_branch(name: &str) -> bool {
-        name.split_once('/').is_some_and(|(folder, _)| BRANCH_FOLDERS.contains(&folder))
-    }
-
-    /// Points a ref at a commit. It must not be a branch that anyone has checked out.
-    pub fn set_ref(&self, name: &str, commit: &str) -> Result<()> {
-        self.git().args(["update-ref", "-m", "prd", name, commit]).run()
-    }
-
-    /// Keeps a commit for good under a ref of the card's, and returns the ref.
-    pub fn save(&self, card: prd_backlog::CardId, commit: &str) -> Result<String> {
-        let name = format!("refs/prd/saved/{card}/{}", &commit[..10]);
-        self.set_ref(&name, commit).map(|()| name)
-    }
-
-    /// Whether some card's ref keeps this very commit.
-    pub fn is_saved(&self, commit: &str) -> Result<bool> {
-        Ok(self.library()?.references_glob(&format!("refs/prd/saved/*/{}", &commit[..10]))?.next().is_some())
-    }
-
-    /// Every ref under which work of a card is kept.
-    pub fn saved(&self, card: prd_backlog::CardId) -> Result<Vec<String>> {
-        let library = self.library()?;
-        let refs = library.references_glob(&format!("refs/prd/saved/{card}/*"))?;
-        Ok(refs.flatten().filter_map(|found| found.name().ok().map(str::to_owned)).collect())
-    }
-
-    /// Deletes those of the branches that nobody has checked out and that `commit` holds in full.
-    pub fn delete_merged(&self, branches: &[String], commit: &str) -> Result<()> {
-        let checked_out = self.checkouts()?;
-        let mut input = String::new();
-        for branch in branches.iter().filter(|branch| !checked_out.iter().any(|(_, name)| name == *branch)) {
-            if let Some(tip) = self.tip(branch).ok().filter(|tip| self.contains(commit, tip)) {
-                input += &format!("delete refs/heads/{branch} {tip}\n");
-            }
+    /// The ignored files and links of the user's checkout that `.worktreeinclude` names.
+    pub fn included(&self) -> Result<Vec<String>> {
+        if !self.checkout.join(".worktreeinclude").exists() {
+            return Ok(Vec::new());
         }
-        self.git().args(["update-ref", "--stdin"]).input(input).run()
+        let named =
+            self.git().args(["ls-files", "-z", "--others", "--ignored", "--exclude-from=.worktreeinclude"]).bytes()?;
+        let mut paths = self.git().args(["check-ignore", "-z", "--stdin"]).input(named).may_find_nothing().fields()?;
+        paths.retain(|path| !path.ends_with('/'));
+        Ok(paths)
     }
 
-    /// Each worktree that has a branch checked out, with the branch.
-    pub(crate) fn checkouts(&self) -> Result<Vec<(PathBuf, String)>> {
-        let (mut found, mut path) = (Vec::new(), PathBuf::new());
-        for field in self.git().args(["worktree", "list", "--porcelain", "-z"]).fields()? {
-            if let Some(next) = field.strip_prefix("worktree ") {
-                path = next.into();
-            } else if let Some(branch) = field.strip_prefix("branch refs/heads/") {
-                found.push((path.clone(), branch.to_owned()));
-            }
-        }
-        Ok(found)
+    /// What git ignores in the user's checkout. A folder stands for all that is in it.
+    pub fn ignored(&self) -> Result<Vec<String>> {
+        self.git().args(["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"]).fields()
     }
 
     /// Waits a while for the git commands of a killed run to end, then clears the locks left on `prd`'s own refs.
@@ -204,11 +170,13 @@ impl Repo {
             }
             std::thread::sleep(Duration::from_millis(10));
         }
-        let folders =
-            BRANCH_FOLDERS.iter().flat_map(|folder| fs::read_dir(self.common.join("refs/heads").join(folder)));
-        let refs = folders.flatten().flatten();
-        let mut locks = refs.map(|entry| entry.path()).filter(|path| path.extension().is_some_and(|e| e == "lock"));
-        locks.try_for_each(fs::remove_file)?;
-        file.unlock().map_err(Error::from)
+        self.refs().clear_locks()?;
+        Ok(file.unlock()?)
+    }
+
+    /// Packs loose objects and refs, of which a long run makes enough to slow git down. It deletes nothing.
+    pub fn pack(&self) -> Result<()> {
+        self.git().args(["maintenance", "run", "--quiet", "--task=loose-objects"]).run()?;
+        self.git().args(["prune-packed", "--quiet"]).run()
     }
 }

@@ -5,25 +5,28 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use git2::Repository;
-use prd_backlog::{CardId, Conflict};
+use prd_model::{CardId, CommitId, Conflict};
 use prd_symbols::{FileChange, Side};
+use rayon::prelude::*;
 
 use crate::describe::{symbol_conflict, text_conflicts};
+use crate::merge::merge_all;
 use crate::objects::{changes, id, text};
-use crate::parallel::{cores, in_parallel};
 use crate::{Changed, Merge, Repo, Result, cache, fingerprint};
 
 /// A card's work as one commit, and the tip of its target.
 #[derive(Clone, Debug)]
-pub struct Subject {
+pub struct Contender {
     pub card: CardId,
-    pub head: String,
-    pub target: String,
+    pub head: CommitId,
+    pub target: CommitId,
+    /// Set if it stands on cards that have not landed, whose changes are not its own.
+    pub footing: Option<CommitId>,
 }
 
 /// What one side changed since it left the other.
 struct Diff<'a> {
-    head: &'a str,
+    head: &'a CommitId,
     changes: Vec<Changed>,
     /// A deletion may be a rename, to or from anywhere.
     deletes: bool,
@@ -33,7 +36,7 @@ struct Diff<'a> {
 }
 
 impl<'a> Diff<'a> {
-    fn new(library: &Repository, head: &'a str, since: &str) -> Result<Self> {
+    fn new(library: &Repository, head: &'a CommitId, since: &str) -> Result<Self> {
         let base = library.merge_base(id(library, head)?, id(library, since)?)?.to_string();
         let changes = changes(library, &base, head)?;
         let files: HashSet<PathBuf> = changes.iter().map(|change| PathBuf::from(&change.path)).collect();
@@ -42,14 +45,20 @@ impl<'a> Diff<'a> {
         Ok(Diff { head, changes, deletes, files, folders, symbols: OnceLock::new() })
     }
 
-    fn symbols(&self, library: &Repository) -> &Side {
-        let file = |change: &Changed| FileChange {
-            path: change.path.clone(),
-            before: text(library, change.before),
-            after: text(library, change.after),
+    fn symbols(&self, library: &Repository) -> Result<&Side> {
+        if let Some(side) = self.symbols.get() {
+            return Ok(side);
+        }
+        let file = |change: &Changed| {
+            Ok(FileChange {
+                path: change.path.clone(),
+                before: text(library, change.before)?,
+                after: text(library, change.after)?,
+            })
         };
         let supported = self.changes.iter().filter(|change| prd_symbols::supported(&change.path));
-        self.symbols.get_or_init(|| Side::new(supported.map(file).collect()))
+        let files = supported.map(file).collect::<Result<_>>()?;
+        Ok(self.symbols.get_or_init(|| Side::new(files)))
     }
 
     /// Whether this side can be a party to a conflict at `path`.
@@ -89,17 +98,21 @@ impl Pair<'_> {
     }
 }
 
-/// The conflicts of each subject with its target and with each other subject, or only those that involve `only`.
+/// The conflicts of each card with its target and with each other card, or only those that involve `only`.
 /// Without `symbols` they are only git's.
-pub fn conflicts(repo: &Repo, subjects: &[Subject], only: Option<CardId>, symbols: bool) -> Result<Vec<Conflict>> {
+pub fn conflicts(repo: &Repo, contenders: &[Contender], only: Option<CardId>, symbols: bool) -> Result<Vec<Conflict>> {
     let library = repo.library()?;
-    let own: Vec<Diff> = subjects.iter().map(|s| Diff::new(&library, &s.head, &s.target)).collect::<Result<_>>()?;
-    let theirs: Vec<Diff> = subjects.iter().map(|s| Diff::new(&library, &s.target, &s.head)).collect::<Result<_>>()?;
+    let own: Vec<Diff> = contenders
+        .iter()
+        .map(|s| Diff::new(&library, &s.head, s.footing.as_ref().unwrap_or(&s.target)))
+        .collect::<Result<_>>()?;
+    let theirs: Vec<Diff> =
+        contenders.iter().map(|s| Diff::new(&library, &s.target, &s.head)).collect::<Result<_>>()?;
     let mut pairs = Vec::new();
-    for (a, Subject { card, target, .. }) in subjects.iter().enumerate() {
+    for (a, Contender { card, target, .. }) in contenders.iter().enumerate() {
         pairs.push(Pair { cards: vec![*card], sides: [&own[a], &theirs[a]], target });
-        for b in (a + 1..subjects.len()).filter(|&b| subjects[b].target == *target) {
-            pairs.push(Pair { cards: vec![*card, subjects[b].card], sides: [&own[a], &own[b]], target });
+        for b in (a + 1..contenders.len()).filter(|&b| contenders[b].target == *target) {
+            pairs.push(Pair { cards: vec![*card, contenders[b].card], sides: [&own[a], &own[b]], target });
         }
     }
     pairs.retain(|pair| only.is_none_or(|card| pair.cards.contains(&card)));
@@ -127,8 +140,14 @@ fn verdicts(
     let keyed = pairs.iter().filter_map(|(pair, key)| Some((*pair, key.as_ref()?)));
     let mut known: BTreeMap<_, _> = keyed.clone().filter_map(|(_, key)| Some((key, cached.remove(key)?))).collect();
     let (unknown, keys): (Vec<_>, Vec<_>) = keyed.filter(|(_, key)| !known.contains_key(key)).unzip();
-    let shares: Vec<_> = unknown.chunks(unknown.len().div_ceil(cores()).max(1)).collect();
-    let judged: Vec<_> = in_parallel(&shares, |share| judge(repo, share)).into_iter().collect::<Result<_>>()?;
+    // One pair, as in a landing, is not worth starting the threads for.
+    let judged = match unknown.len() {
+        0 | 1 => vec![judge(repo, &unknown)?],
+        count => unknown
+            .par_chunks(count.div_ceil(rayon::current_num_threads()))
+            .map(|share| judge(repo, share))
+            .collect::<Result<_>>()?,
+    };
     known.extend(keys.into_iter().zip(judged.into_iter().flatten()));
     if full && !unknown.is_empty() {
         cache::store(repo, name, &known)?;
@@ -144,14 +163,14 @@ fn merged(repo: &Repo, pairs: &[&Pair]) -> Result<Verdicts> {
         found.retain(|conflict| a.touches(&conflict.path) && b.touches(&conflict.path));
         Ok(found)
     };
-    pairs.iter().copied().zip(repo.merge_all(&heads)?).map(verdict).collect()
+    pairs.iter().copied().zip(merge_all(repo, &heads)?).map(verdict).collect()
 }
 
 fn clashing(repo: &Repo, pairs: &[&Pair]) -> Result<Verdicts> {
     let library = repo.library()?;
     let verdict = |Pair { cards, sides: [a, b], .. }: &Pair| {
-        let clashes = prd_symbols::clashes(a.symbols(&library), b.symbols(&library));
-        clashes.into_iter().map(|clash| symbol_conflict(clash, cards.clone())).collect()
+        let clashes = prd_symbols::clashes(a.symbols(&library)?, b.symbols(&library)?);
+        Ok(clashes.into_iter().map(|clash| symbol_conflict(clash, cards.clone())).collect())
     };
-    Ok(pairs.iter().copied().map(verdict).collect())
+    pairs.iter().copied().map(verdict).collect()
 }

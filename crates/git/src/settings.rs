@@ -1,46 +1,63 @@
-//! The user's settings for hooks and signing. git itself is asked, since libgit2 skips some configuration files.
+//! The user's identity, hooks and signing. git itself is asked, since libgit2 skips some configuration files.
 
 use std::path::PathBuf;
 
-use crate::Repo;
 use crate::command::Git;
-
-/// The hooks that a commit runs.
-pub(crate) const COMMIT_HOOKS: [&str; 6] =
-    ["pre-commit", "prepare-commit-msg", "commit-msg", "post-commit", "reference-transaction", "post-index-change"];
+use crate::{Repo, Result, unusable};
 
 #[derive(Debug)]
-pub(crate) struct Settings {
-    hooks_dir: PathBuf,
-    /// From git 2.54 on, hooks can be defined in the configuration.
-    configured_hooks: bool,
-    signs: bool,
+pub struct Settings {
+    /// The folder of the hooks that apply in the user's checkout.
+    pub hooks_dir: PathBuf,
+    /// From git 2.54 on, hooks can be defined in the configuration. These are their events.
+    configured_hooks: Vec<String>,
+    pub signs: bool,
+    /// The author's and the committer's name and address.
+    identities: [Option<(String, String)>; 2],
 }
 
-impl Repo {
-    fn settings(&self) -> &Settings {
-        self.settings.get_or_init(|| {
-            // git config fails for a key that is not set.
-            let get = |args: [&str; 2]| Git::with_hooks(self, &self.checkout).args(["config"]).args(args).text().ok();
-            Settings {
-                hooks_dir: get(["--type=path", "core.hooksPath"])
-                    .map_or(self.common.join("hooks"), |path| self.checkout.join(path)),
-                configured_hooks: get(["--get-regexp", r"^hook\..*\.event$"]).is_some(),
-                signs: get(["--type=bool", "commit.gpgSign"]).is_some_and(|value| value == "true"),
-            }
-        })
+impl Settings {
+    pub(crate) fn read(repo: &Repo) -> Self {
+        // Each of these commands fails where there is nothing to report.
+        let ask = |args: &[&str]| Git::with_hooks(repo, &repo.checkout).args(args).text().ok();
+        let identity = |variable| {
+            let line = ask(&["var", variable])?;
+            let (name, rest) = line.split_once(" <")?;
+            Some((name.to_owned(), rest.split_once('>')?.0.to_owned()))
+        };
+        let hooks = ask(&["config", "--get-regexp", r"^hook\..*\.event$"]).unwrap_or_default();
+        Settings {
+            hooks_dir: ask(&["config", "--type=path", "core.hooksPath"])
+                .map_or(repo.common.join("hooks"), |path| repo.checkout.join(path)),
+            configured_hooks: hooks.lines().filter_map(|line| line.rsplit(' ').next()).map(str::to_owned).collect(),
+            signs: ask(&["config", "--type=bool", "commit.gpgSign"]).is_some_and(|value| value == "true"),
+            identities: ["GIT_AUTHOR_IDENT", "GIT_COMMITTER_IDENT"].map(identity),
+        }
     }
 
-    /// The folder of the hooks that apply in the user's checkout.
-    pub fn hooks_dir(&self) -> &PathBuf {
-        &self.settings().hooks_dir
+    pub fn has_hook(&self, event: &str) -> bool {
+        self.configured_hooks.iter().any(|known| known == event) || self.hooks_dir.join(event).exists()
     }
 
-    pub fn has_commit_hooks(&self) -> bool {
-        self.settings().configured_hooks || COMMIT_HOOKS.iter().any(|hook| self.hooks_dir().join(hook).exists())
+    pub fn has_message_hook(&self) -> bool {
+        self.has_hook("prepare-commit-msg") || self.has_hook("commit-msg")
     }
 
-    pub fn signs_commits(&self) -> bool {
-        self.settings().signs
+    pub fn check_identity(&self) -> Result<()> {
+        self.signatures().map(drop)
+    }
+
+    /// The author and the committer of a commit that is made now.
+    pub(crate) fn signatures(&self) -> Result<[git2::Signature<'static>; 2]> {
+        let [Some(author), Some(committer)] = &self.identities else {
+            return Err(unusable(
+                "git does not know your name and e-mail address",
+                "run git config --global user.name NAME, and the same for user.email",
+            ));
+        };
+        let sign = |(name, address): &(String, String)| {
+            git2::Signature::now(name, if address.is_empty() { "unknown" } else { address })
+        };
+        Ok([sign(author)?, sign(committer)?])
     }
 }

@@ -2,10 +2,10 @@
 
 use std::collections::HashSet;
 use std::fs;
-use std::path::PathBuf;
 
 use git2::RepositoryState;
-use prd_backlog::text::some;
+use prd_model::text::some;
+use prd_model::{BranchName, CommitId};
 
 use crate::command::Git;
 use crate::status::status;
@@ -20,21 +20,23 @@ pub enum Advance {
     Refused(String),
 }
 
-impl Repo {
-    /// The worktree that has a branch checked out.
-    pub fn checkout_of(&self, branch: &str) -> Result<Option<PathBuf>> {
-        Ok(self.checkouts()?.into_iter().find(|(_, name)| name == branch).map(|(path, _)| path))
-    }
+#[derive(Clone, Copy)]
+pub struct Target<'a> {
+    pub repo: &'a Repo,
+    pub branch: &'a BranchName,
+}
 
-    /// Fast-forwards `branch` from `from` to `to`.
-    pub fn advance(&self, branch: &str, from: &str, to: &str) -> Result<Advance> {
-        let checkout = self.checkout_of(branch)?;
-        if self.tip(branch)? != from {
+impl Target<'_> {
+    /// Fast-forwards the branch.
+    pub fn advance(self, from: &CommitId, to: &CommitId) -> Result<Advance> {
+        let Target { repo, branch } = self;
+        let checkout = repo.refs().checkout_of(branch)?;
+        if repo.refs().tip(branch)? != *from {
             return Ok(Advance::BaseMoved);
         }
         let git = match &checkout {
             // Each flag overrides a setting under which a merge loses work or reports a false success.
-            Some(path) => Git::with_hooks(self, path).args([
+            Some(path) => Git::with_hooks(repo, path).args([
                 "merge",
                 "--quiet",
                 "--ff-only",
@@ -44,31 +46,29 @@ impl Repo {
                 to,
             ]),
             // Unlike update-ref, fetch refuses a branch that is being rebased or bisected.
-            None => self
+            None => repo
                 .git()
                 .args(["fetch", "--quiet", "--no-write-fetch-head", "--no-recurse-submodules", "--no-tags", "."])
                 .args([format!("{to}:refs/heads/{branch}")]),
         };
         let result = git.limited().env("GIT_REFLOG_ACTION", "prd land").run();
-        Ok(match (self.tip(branch)?, result) {
-            (tip, _) if self.contains(&tip, to) => Advance::Moved,
-            (tip, _) if tip != from => Advance::BaseMoved,
+        Ok(match (repo.refs().tip(branch)?, result) {
+            (tip, _) if repo.commits().contains(&tip, to)? => Advance::Moved,
+            (tip, _) if tip != *from => Advance::BaseMoved,
             (_, Err(Error::Command { message, .. })) => Advance::Refused(message),
             (_, result) => result.map(|()| Advance::Refused(format!("the checkout left {branch} just then")))?,
         })
     }
 
-    /// What of the user's keeps `changes` from landing on `branch`, in words. It only reads.
-    pub fn in_the_way(&self, branch: &str, changes: &[Changed]) -> Result<Option<String>> {
-        let linked =
-            fs::read_dir(self.common.join("worktrees")).into_iter().flatten().flatten().map(|entry| entry.path());
+    /// What of the user's keeps `changes` from landing on the branch, in words. It only reads.
+    pub fn in_the_way(self, changes: &[Changed]) -> Result<Option<String>> {
+        let Target { repo, branch } = self;
         let names = ["rebase-merge/head-name", "rebase-apply/head-name", "BISECT_START"];
-        let mut states =
-            linked.chain([self.common.clone()]).flat_map(|dir| names.map(|name| fs::read_to_string(dir.join(name))));
-        if states.any(|name| name.is_ok_and(|name| name.trim().trim_start_matches("refs/heads/") == branch)) {
+        let mut states = repo.refs().git_dirs().flat_map(|dir| names.map(|name| fs::read_to_string(dir.join(name))));
+        if states.any(|name| name.is_ok_and(|name| name.trim().trim_start_matches("refs/heads/") == branch.as_str())) {
             return Ok(Some(format!("{branch} is being rebased or bisected")));
         }
-        let Some(root) = self.checkout_of(branch)? else { return Ok(None) };
+        let Some(root) = repo.refs().checkout_of(branch)? else { return Ok(None) };
         let checkout = git2::Repository::open(&root)?;
         if matches!(
             checkout.state(),
@@ -78,17 +78,23 @@ impl Repo {
         } else if checkout.path().join("index.lock").exists() {
             return Ok(Some(format!("another git command holds {}", checkout.path().join("index.lock").display())));
         }
-        let entries = status(Git::new(self, &root), "no")?;
+        let entries = status(Git::new(repo, &root))?;
         if let Some(entry) = entries.iter().find(|entry| entry.is_unmerged()) {
             return Ok(Some(format!("your checkout has a conflict in {}; resolve it", entry.name())));
         }
         let edited: HashSet<String> = entries.iter().map(|entry| entry.name()).collect();
         // A file that the user has committed is for the merge to deal with.
-        let tip = self.tip(branch)?;
+        let tip = repo.refs().tip(branch)?;
+        let mut tracked = HashSet::new();
+        for change in changes {
+            if repo.objects().has_file(&tip, &change.path)? {
+                tracked.insert(&change.path);
+            }
+        }
         let taken = |change: &Changed| {
             change.is_added()
                 && root.join(&change.path).symlink_metadata().is_ok_and(|m| !m.is_dir())
-                && !self.has_file(&tip, &change.path).unwrap_or(false)
+                && !tracked.contains(&change.path)
         };
         let paths = some(
             changes.iter().filter(|change| edited.contains(&change.path) || taken(change)).map(|change| &change.path),
@@ -98,18 +104,20 @@ impl Repo {
             .then(|| format!("it would overwrite your {paths}; commit or stash edits, and move untracked files")))
     }
 
-    /// Whether a move of `branch` since it stood at `from` was made under `GIT_REFLOG_ACTION=action`, or in a way
+    /// Whether a move of the branch since it stood at `from` was made under `GIT_REFLOG_ACTION=action`, or in a way
     /// that ignores that variable and that people do not use to commit. None where there is no reflog to tell.
-    pub fn moved_by(&self, branch: &str, from: &str, action: &str) -> Result<Option<bool>> {
-        let library = self.library()?;
-        let log = library.reflog(&format!("refs/heads/{branch}"))?;
-        let suspect = |entry: git2::ReflogEntry| {
+    pub fn moved_by(self, from: &CommitId, action: &str) -> Result<Option<bool>> {
+        let library = self.repo.library()?;
+        let log = library.reflog(&self.branch.full_name())?;
+        for entry in log.iter().take_while(|entry| CommitId::new(entry.id_new()) != *from) {
             let message = entry.message().ok().flatten().unwrap_or_default();
-            let rewound = || !self.contains(&entry.id_new().to_string(), &entry.id_old().to_string());
-            message.is_empty()
-                || message.starts_with(action)
-                || ((message == "push" || message.starts_with("branch:")) && rewound())
-        };
-        Ok((!log.is_empty()).then(|| log.iter().take_while(|entry| entry.id_new().to_string() != from).any(suspect)))
+            let may_rewind = message == "push" || message.starts_with("branch:");
+            let rewound = may_rewind
+                && !self.repo.commits().contains(&CommitId::new(entry.id_new()), &CommitId::new(entry.id_old()))?;
+            if message.is_empty() || message.starts_with(action) || rewound {
+                return Ok(Some(true));
+            }
+        }
+        Ok((!log.is_empty()).then_some(false))
     }
 }

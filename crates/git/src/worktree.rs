@@ -1,56 +1,84 @@
 //! A worktree that `prd` made: where it stands, and moving it to another commit.
 
-use std::fs::File;
-use std::path::Path;
+use std::fs::{self, File};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
+
+use prd_model::{BranchName, CommitId};
 
 use crate::command::Git;
 use crate::pool::Marker;
-use crate::{Changed, Repo, Result};
+use crate::refs::patiently;
+use crate::{Edits, Merge, Owner, Repo, Result};
 
 pub struct Worktree {
     pub(crate) repo: Repo,
     pub(crate) marker: Marker,
     /// Held while the worktree is in use. Absent in one that is only looked at.
-    pub(crate) lock: Option<File>,
+    lock: Option<File>,
     library: Mutex<Option<git2::Repository>>,
 }
 
 impl Worktree {
+    /// Runs the hook whose name and arguments follow. It is a shell command, to be confined and timed like a test,
+    /// with [`Worktree::hook_env`].
+    pub const RUN_HOOK: &str =
+        r#"git --git-dir="$PRD_GIT_DIR" -c core.hooksPath="$PRD_HOOKS" hook run --ignore-missing"#;
+
     pub(crate) fn new(repo: &Repo, marker: Marker, lock: Option<File>) -> Self {
         Worktree { repo: repo.clone(), marker, lock, library: Mutex::default() }
     }
 
-    /// Commits what is staged. It is a shell command, to be run under a time limit with [`Worktree::commit_env`],
-    /// because it runs the repository's hooks.
-    pub const COMMIT: &str = r#"exec git --git-dir="$PRD_GIT_DIR" -c core.hooksPath="$PRD_HOOKS" -c maintenance.auto=false commit --quiet --cleanup=whitespace $PRD_UNSIGNED -m "$PRD_MESSAGE""#;
-
     /// Hooks come from the user's checkout, so that a card cannot replace its own.
-    pub fn commit_env(&self, message: &str, may_sign: bool) -> [(String, String); 4] {
-        let values = [
-            ("PRD_GIT_DIR", self.marker.admin.display().to_string()),
-            ("PRD_HOOKS", self.repo.hooks_dir().display().to_string()),
-            ("PRD_MESSAGE", message.replace('\0', "")),
-            ("PRD_UNSIGNED", if may_sign { String::new() } else { "--no-gpg-sign".into() }),
-        ];
-        values.map(|(name, value)| (name.to_owned(), value))
-    }
-
-    /// Signs the latest commit.
-    pub fn sign(&self) -> Result<()> {
-        self.git()
-            .limited()
-            .args(["commit", "--quiet", "--amend", "--allow-empty", "--no-edit", "--cleanup=verbatim", "-S"])
-            .run()
+    pub fn hook_env(&self) -> [(String, String); 2] {
+        let paths = [("PRD_GIT_DIR", self.git_dir()), ("PRD_HOOKS", &self.repo.settings().hooks_dir)];
+        paths.map(|(name, path)| (name.to_owned(), path.display().to_string()))
     }
 
     pub fn path(&self) -> &Path {
         &self.marker.path
     }
 
+    pub fn git_dir(&self) -> &Path {
+        &self.marker.admin
+    }
+
     /// From 1, and different from that of every other worktree of the repository.
     pub fn number(&self) -> usize {
         self.marker.number
+    }
+
+    pub fn owner(&self) -> &Owner {
+        &self.marker.owner
+    }
+
+    /// Where the list of what set-up made here is kept, out of any agent's reach.
+    pub fn inventory_file(&self) -> PathBuf {
+        self.repo.pool().file(self.number(), "inventory")
+    }
+
+    pub fn edits(&self) -> Edits<'_> {
+        Edits(self)
+    }
+
+    pub fn give_to(&mut self, owner: Owner) -> Result<()> {
+        if self.marker.owner == owner && self.marker.checkout == self.repo.checkout {
+            return Ok(());
+        }
+        self.marker.owner = owner;
+        self.marker.checkout = self.repo.checkout.clone();
+        self.repo.pool().write_marker(&self.marker)
+    }
+
+    /// Notes the included files, and that whatever else is untracked now is no card's work either.
+    pub fn note_furnished(&mut self, included: Vec<String>, may_have_made: bool) -> Result<()> {
+        self.marker.included = included;
+        self.marker.made.clear();
+        if may_have_made {
+            self.marker.made = self.edits().untracked()?;
+        }
+        self.repo.pool().write_marker(&self.marker)
     }
 
     /// The git directory is named, so that a rewritten `.git` file cannot lead git elsewhere.
@@ -59,21 +87,23 @@ impl Worktree {
     }
 
     /// Opened as bare, libgit2 would read the main checkout's HEAD in a reftable repository.
-    fn read<T>(&self, read: impl FnOnce(&git2::Repository) -> Result<T>) -> Result<T> {
+    fn with_library<T>(&self, act: impl FnOnce(&git2::Repository) -> Result<T>) -> Result<T> {
         let flags = git2::RepositoryOpenFlags::NO_SEARCH | git2::RepositoryOpenFlags::NO_DOTGIT;
         match &mut *self.library.lock().unwrap_or_else(PoisonError::into_inner) {
-            Some(library) => read(library),
-            unopened => read(unopened.insert(git2::Repository::open_ext(&self.marker.admin, flags, [""; 0])?)),
+            Some(library) => act(library),
+            unopened => act(unopened.insert(git2::Repository::open_ext(&self.marker.admin, flags, [""; 0])?)),
         }
     }
 
-    pub fn head(&self) -> Result<String> {
-        self.read(|library| Ok(library.refname_to_id("HEAD")?.to_string()))
+    pub fn head(&self) -> Result<CommitId> {
+        self.with_library(|library| Ok(CommitId::new(library.refname_to_id("HEAD")?)))
     }
 
-    pub fn branch(&self) -> Option<String> {
-        let name = self.read(|library| Ok(library.find_reference("HEAD")?.symbolic_target()?.map(str::to_owned)));
-        Some(name.ok()??.strip_prefix("refs/heads/")?.to_owned())
+    pub fn branch(&self) -> Result<Option<BranchName>> {
+        self.with_library(|library| {
+            let head = library.find_reference("HEAD")?;
+            Ok(head.symbolic_target()?.and_then(|name| name.strip_prefix("refs/heads/")).map(BranchName::new))
+        })
     }
 
     pub fn is_merging(&self) -> bool {
@@ -85,37 +115,97 @@ impl Worktree {
         !self.marker.admin.join("index").exists()
     }
 
+    /// Removes what a git that was killed or interrupted left in this worktree's own git directory.
+    pub fn clear_leftovers(&self) {
+        for lock in ["index.lock", "HEAD.lock"] {
+            _ = fs::remove_file(self.marker.admin.join(lock));
+        }
+        for unfinished in ["rebase-merge", "rebase-apply", "sequencer"] {
+            _ = fs::remove_dir_all(self.marker.admin.join(unfinished));
+        }
+    }
+
+    /// Checks out `commit`, on `branch` if one is given, which then points there. Edits to tracked files are lost.
+    pub fn switch(&self, branch: Option<&BranchName>, commit: &CommitId) -> Result<()> {
+        let on = branch
+            .map_or(vec!["--detach"], |branch| vec!["--ignore-other-worktrees", "--no-track", "-B", branch.as_str()]);
+        self.git().args(["checkout", "--quiet", "--force"]).args(on).args([commit, "--"]).run()?;
+        self.update_submodules()
+    }
+
+    /// Points HEAD at a commit, and leaves the index and the files as they are.
+    pub fn detach_at(&self, commit: &CommitId) -> Result<()> {
+        self.with_library(|library| {
+            let id = crate::objects::id(library, commit)?;
+            patiently(|| library.reference("HEAD", id, true, "prd").map(drop))
+        })
+    }
+
+    /// Moves the branch that a person has checked out here, and keeps their edits. It fails if those are in the way.
+    pub fn follow(&self, commit: &CommitId) -> Result<()> {
+        self.git()
+            .args(["merge", "--quiet", "--ff-only", "--no-overwrite-ignore", "--no-autostash", "--no-squash", commit])
+            .run()
+    }
+
+    /// Makes a snapshot of this worktree the tip of its branch.
+    pub fn adopt(&self, snapshot: &CommitId) -> Result<()> {
+        self.git().args(["reset", "--quiet", "--mixed", snapshot]).run()
+    }
+
     /// Puts a snapshot's content back, as uncommitted work.
-    pub fn restore(&self, snapshot: &str) -> Result<()> {
+    pub fn restore(&self, snapshot: &CommitId) -> Result<()> {
         self.git()
             .args(["restore", "--quiet", "--worktree", "--ignore-unmerged", "--source", snapshot, "--", ":/"])
             .run()
     }
 
-    /// Checks out `commit`, on `branch` if one is given, which then points there. Edits to tracked files are lost.
-    pub fn switch(&self, branch: Option<&str>, commit: &str) -> Result<()> {
-        let on = branch.map_or(vec!["--detach"], |branch| vec!["--no-track", "-B", branch]);
-        let changes = self.head().and_then(|head| self.repo.changes(&head, commit));
-        let same_rules = self.is_blank() || changes.is_ok_and(|changes| !changes.iter().any(Changed::is_ignore_file));
-        self.git().args(["checkout", "--quiet", "--force"]).args(on).args([commit, "--"]).run()?;
-        // Build output that is no longer ignored would pass for work, and be committed.
-        if !same_rules {
-            self.discard()?;
+    /// Merges `commit` without committing. Only the conflicts of `verdict` leave their markers in the files.
+    pub fn start_merge(&self, commit: &CommitId, verdict: &Merge) -> Result<()> {
+        let git = self.git().set("merge.conflictStyle=merge").set("rerere.enabled=false");
+        let flags = ["merge", "--no-ff", "--no-commit", "--no-autostash", "--no-squash", "--no-verify-signatures"];
+        let merged = git.args(flags).args([&**commit]).run();
+        if !self.is_merging() {
+            return merged;
+        }
+        if !verdict.appended.is_empty() {
+            let checkout = self.git().env("GIT_LITERAL_PATHSPECS", "1").args([
+                "checkout",
+                "--quiet",
+                &verdict.tree.to_string(),
+                "--",
+            ]);
+            checkout.args(&verdict.appended).run()?;
         }
         self.update_submodules()
     }
 
-    /// Points `branch` at HEAD and checks it out, without looking at any file.
-    pub fn attach(&self, branch: &str) -> Result<()> {
-        self.git().args(["switch", "--quiet", "--no-track", "--force-create", branch]).run()
+    /// All that the commit lacks, ignored or not. A folder without any tracked file stands for what is in it.
+    pub fn strays(&self) -> Result<Vec<PathBuf>> {
+        let output = self.git().args(["ls-files", "-z", "--others", "--directory"]).bytes()?;
+        let names = output.split(|byte| *byte == 0).filter(|name| !name.is_empty());
+        Ok(names.map(|name| std::ffi::OsStr::from_bytes(name.strip_suffix(b"/").unwrap_or(name)).into()).collect())
     }
 
-    /// Merges `commit` without committing. A conflict leaves its markers in the files.
-    pub fn start_merge(&self, commit: &str) -> Result<()> {
-        let git = self.git().set("merge.conflictStyle=merge").set("rerere.enabled=false");
-        let flags = ["merge", "--no-ff", "--no-commit", "--no-autostash", "--no-squash", "--no-verify-signatures"];
-        let merged = git.args(flags).args([commit]).run();
-        if self.is_merging() { self.update_submodules() } else { merged }
+    /// Writes a file of `prd`'s own into the worktree.
+    pub fn write(&self, path: &str, text: &str) -> Result<()> {
+        Ok(fs::write(self.make_way(path)?, text)?)
+    }
+
+    /// Clears the place for a new file, such that no link which a card left can lead the write outside.
+    pub fn make_way(&self, path: &str) -> Result<PathBuf> {
+        let file = self.path().join(path);
+        let folder = file.parent().unwrap_or(self.path());
+        if !folder
+            .ancestors()
+            .find_map(|folder| folder.canonicalize().ok())
+            .is_some_and(|real| real.starts_with(self.path()))
+        {
+            return Err(std::io::Error::other(format!("{path} leads out of the worktree")).into());
+        }
+        fs::create_dir_all(folder)?;
+        _ = fs::remove_file(&file);
+        Ok(file)
     }
 
     /// Clones each submodule from the user's own copy where there is one, and leaves git's configuration alone.
@@ -134,7 +224,10 @@ impl Worktree {
                 git = git.set(&url).set("protocol.file.allow=always");
             }
         }
-        git.limited().args(["submodule", "--quiet", "update", "--recursive", "--checkout"]).run()
+        git.limited().args(["submodule", "--quiet", "update", "--recursive", "--checkout", "--force"]).run()?;
+        Git::new(&self.repo, self.path())
+            .args(["submodule", "--quiet", "foreach", "--recursive", "git clean -qffd"])
+            .run()
     }
 }
 

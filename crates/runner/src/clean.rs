@@ -1,14 +1,14 @@
 //! Finds and removes the worktrees and branches that `prd` made and no longer needs. No work is lost by it.
 
-use prd_backlog::{Record, State};
 use prd_git::{Repo, Worktree};
+use prd_model::{BranchName, Progress, Record};
 
 use crate::{Client, Request, Result, Select};
 
 pub enum Leftover {
     Worktree(Box<Worktree>),
-    /// A landed card's branch, with the commit that holds all of it.
-    Branch(String, String),
+    /// A landed card's branch, all of which is kept under another ref.
+    Branch(BranchName),
 }
 
 impl std::fmt::Display for Leftover {
@@ -17,18 +17,20 @@ impl std::fmt::Display for Leftover {
             Leftover::Worktree(worktree) => {
                 write!(f, "the worktree {}, with its ignored files", worktree.path().display())
             }
-            Leftover::Branch(branch, _) => write!(f, "the branch {branch}, which has landed"),
+            Leftover::Branch(branch) => write!(f, "the branch {branch}, which has landed"),
         }
     }
 }
 
 /// What can go, and for what must stay, why.
 pub fn leftovers(client: &Client) -> Result<(Vec<Leftover>, Vec<String>)> {
-    let (repo, records) = (&client.repo, client.request(Request::records(Select::All))?.records);
-    let (mut leftovers, mut kept) = (Vec::new(), Vec::new());
-    for worktree in repo.worktrees() {
+    let repo = &client.repo;
+    let records = client.request(Request::records(Select::All))?.records;
+    let mut leftovers = Vec::new();
+    let mut kept = Vec::new();
+    for worktree in repo.pool().worktrees() {
         let owner = records.iter().map(|record| &record.card).find(|card| worktree.owner().card() == Some(card.id));
-        match (owner.filter(|card| card.state.is_open()), worktree.nested_work()?.first()) {
+        match (owner.filter(|card| card.state.is_open()), worktree.edits().nested()?.first()) {
             (Some(card), _) => {
                 kept.push(format!("{} belongs to card {}, which is open", worktree.path().display(), card.id))
             }
@@ -36,11 +38,13 @@ pub fn leftovers(client: &Client) -> Result<(Vec<Leftover>, Vec<String>)> {
             _ => leftovers.push(Leftover::Worktree(Box::new(worktree))),
         }
     }
-    for Record { card, work, .. } in records {
-        if let (State::Done { commit: Some(commit) }, Some(branch)) = (card.state, work.branch)
-            && repo.tip(&branch).is_ok_and(|tip| repo.contains(&commit, &tip))
+    for Record { work, .. } in records {
+        if let Progress::Landed(build) = work.progress
+            && repo.refs().find(&build.branch)?.is_some()
+            && prd_worker::by_hand(repo, &build.branch, &build.head)?.is_none()
+            && repo.refs().holds_besides(&build.head, &build.branch)?
         {
-            leftovers.push(Leftover::Branch(branch, commit));
+            leftovers.push(Leftover::Branch(build.branch));
         }
     }
     Ok((leftovers, kept))
@@ -50,12 +54,15 @@ pub fn leftovers(client: &Client) -> Result<(Vec<Leftover>, Vec<String>)> {
 pub fn clean(repo: &Repo, leftover: Leftover) -> Result<String> {
     let name = leftover.to_string();
     match leftover {
-        Leftover::Branch(branch, commit) => repo.delete_merged(&[branch], &commit).map(|()| format!("Removed {name}")),
+        Leftover::Branch(branch) if repo.refs().is_checked_out(&branch)? => {
+            Ok(format!("Kept {name}: it is checked out"))
+        }
+        Leftover::Branch(branch) => repo.refs().delete(&branch.full_name()).map(|()| format!("Removed {name}")),
         Leftover::Worktree(worktree) => {
-            let saved = prd_sdd::save_worktree(repo, &worktree, worktree.owner().card().unwrap_or_default())?;
+            let saved = prd_worker::save_worktree(repo, &worktree)?;
             let saved = saved.map_or(String::new(), |saved| format!("; its uncommitted work is kept as {saved}"));
-            worktree
-                .delete()
+            repo.pool()
+                .delete(&worktree)
                 .map(|gone| if gone { format!("Removed {name}{saved}") } else { format!("Kept {name}: it is in use") })
         }
     }

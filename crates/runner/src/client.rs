@@ -4,11 +4,11 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
-use prd_backlog::{CardId, Record, Status};
 use prd_git::Repo;
-use prd_sdd::Config;
+use prd_model::Config;
+use prd_model::{CardId, Record, Status};
 
-use crate::handler::{Handler, StoreLock};
+use crate::desk::{Desk, StoreLock};
 use crate::socket::{self, PATIENCE, Sent};
 use crate::{CardView, Error, Request, Response, Result, Select};
 
@@ -29,7 +29,7 @@ impl Client {
     }
 
     pub fn config(&self) -> Result<Config> {
-        Ok(Config::load(&self.repo)?)
+        prd_worker::load_config(&self.repo)
     }
 
     /// When anything that the board shows last changed. None while there is no backlog.
@@ -45,7 +45,7 @@ impl Client {
     /// Fails in a process that was started, however indirectly, as one of this repository's agents.
     pub fn check_person(&self) -> Result<()> {
         let refusal = Error::new("only a person may do this, and this is an agent that prd started");
-        if prd_agent::inside(&prd_sdd::marker(&self.repo)) {
+        if prd_agent::inside(&prd_worker::marker(&self.repo)) {
             Err(refusal.hint("an agent may add ideas with prd add"))
         } else {
             Ok(())
@@ -54,7 +54,7 @@ impl Client {
 
     /// The variable that marks the agent with which a person refines a card. It may edit that card, and approve none.
     pub fn refining(&self, id: CardId) -> [(&'static str, String); 1] {
-        [(prd_agent::MARKER, format!("{}refine/{id}/", prd_sdd::marker(&self.repo)))]
+        [(prd_agent::MARKER, format!("{}refine/{id}/", prd_worker::marker(&self.repo)))]
     }
 
     /// Holds no lock once it has returned.
@@ -66,7 +66,7 @@ impl Client {
         match self.reach(&request)? {
             Reached::Run(response) => Ok(*response),
             Reached::Store(lock, id) => {
-                Handler::open(self.repo.clone(), self.config()?, lock)?.handle(id.as_deref(), request)
+                Desk::serve_once(self.repo.clone(), self.config()?, lock, id.as_deref(), request)
             }
         }
     }
@@ -86,7 +86,9 @@ impl Client {
 
     /// The lock is never waited for, since a run may take it meanwhile and keep it.
     pub(crate) fn reach(&self, request: &Request) -> Result<Reached> {
-        let (id, started, mut lost) = (uuid::Uuid::now_v7().simple().to_string(), Instant::now(), false);
+        let id = uuid::Uuid::now_v7().simple().to_string();
+        let started = Instant::now();
+        let mut lost = false;
         while started.elapsed() < PATIENCE {
             match socket::send(&self.repo, &id, request)? {
                 Sent::Reply(response) => return Ok(Reached::Run(response)),
@@ -122,7 +124,7 @@ impl Client {
     /// A worktree with the card's work, for a person.
     pub fn open(&self, id: CardId) -> Result<PathBuf> {
         let (_, Record { card, work, .. }) = self.show(id)?;
-        let Some(branch) = work.branch.as_ref().filter(|branch| self.repo.tip(branch).is_ok()) else {
+        let Some(build) = work.begun() else {
             return Err(Error::new(format!("card {id} has no branch, since it is {}", card.state.status()))
                 .hint(format!("prd show {id} says where it stands")));
         };
@@ -134,20 +136,20 @@ impl Client {
                 Error::new(format!("card {id} is under way")).hint(format!("to take it over, run prd stop {id} first"))
             );
         }
-        Ok(prd_sdd::open_worktree(&self.repo, id, &work, branch)?.path().to_owned())
+        let site = prd_worker::Site::new(self.repo.clone(), self.config()?, "open")?;
+        Ok(prd_worker::open_worktree(&site, id, &work, build)?.path().to_owned())
     }
 
-    /// The card's work as a patch against the target that it builds on, uncommitted edits included.
+    /// The card's work as a patch against what it is built on, uncommitted edits included.
     pub fn diff(&self, record: &Record, options: &[&str]) -> Result<Vec<u8>> {
         let Record { card, work, .. } = record;
-        let current = card
-            .state
-            .is_open()
-            .then(|| prd_sdd::current_work(&self.repo, self.repo.worktree_of(card.id).as_ref(), work))
-            .flatten();
-        match (&work.base, current.or(work.head.clone())) {
-            (Some(base), Some(head)) => Ok(self.repo.patch(base, &head, options, &[])?),
-            _ => Ok(Vec::new()),
-        }
+        let Some(build) = work.build() else { return Ok(Vec::new()) };
+        let config = self.config()?;
+        let merger = prd_git::Merger { repo: &self.repo, append_only: &config.append_only };
+        let current = match card.state.is_open() {
+            true => prd_worker::current_work(merger, card.id, build, &self.repo.pool().of_card(card.id))?,
+            false => None,
+        };
+        Ok(self.repo.objects().patch(&build.footing.commit, current.as_ref().unwrap_or(&build.head), options, &[])?)
     }
 }

@@ -1,11 +1,10 @@
 //! An agent's help with writing cards: the prompt for talking one through, and splitting a document into ideas.
 
 use prd_agent::{Call, Cancel};
-use prd_analyzer::Pattern;
-use prd_backlog::text::{head, headline, some};
-use prd_backlog::{CardId, Line, Role, Spec};
-use prd_git::Owner;
-use prd_sdd::{Ending, Site};
+use prd_model::Pattern;
+use prd_model::text::{head, headline, some};
+use prd_model::{CardId, Line, Role, Spec};
+use prd_worker::{Halt, Site};
 
 use crate::{CardView, Client, Error, Request, Result, Select, ready_agent};
 
@@ -18,7 +17,8 @@ fn brief(card: &CardView) -> String {
 }
 
 pub fn refine_prompt(client: &Client, id: CardId) -> Result<String> {
-    let ((card, _), open) = (client.show(id)?, client.request(Request::read(Select::Open))?.cards);
+    let (card, _) = client.show(id)?;
+    let open = client.request(Request::read(Select::Open))?.cards;
     let claims = |card: &CardView| -> Vec<Pattern> {
         let areas = card.tags.iter().map(|tag| format!("tag {}", tag.rsplit(':').next().unwrap_or(tag)));
         card.files
@@ -52,15 +52,13 @@ pub fn refine_prompt(client: &Client, id: CardId) -> Result<String> {
 
 /// The ideas that an agent makes of a document. They still have to pass the checks of [`Request::Add`].
 pub fn split(client: &Client, document: &str, cancel: &Cancel, on_action: &(dyn Fn(&str) + Sync)) -> Result<Vec<Line>> {
-    let (repo, config) = (&client.repo, client.config()?);
-    let (agent, tip) = (ready_agent(repo, &config)?, repo.tip(&repo.target(config.target.as_deref())?)?);
+    let repo = &client.repo;
+    let config = client.config()?;
+    let agent = ready_agent(repo, &config)?;
+    let tip = repo.refs().tip(&repo.target(config.target.as_deref())?)?;
     let open: String = client.request(Request::read(Select::Open))?.cards.iter().take(CONTEXT).map(brief).collect();
     let call = Call {
-        prompt: prd_agent::redact_for_agent(&format!(
-            include_str!("prompts/split.md"),
-            document = document,
-            open = open
-        )),
+        prompt: format!(include_str!("prompts/split.md"), document = document, open = open),
         read_only: true,
         model: config.model(Role::Plan, false),
         resume: None,
@@ -69,15 +67,14 @@ pub fn split(client: &Client, document: &str, cancel: &Cancel, on_action: &(dyn 
         total: config.limits.call_minutes.0,
         superpowers: false,
     };
-    let site = Site::new(repo.clone(), config, Some(&agent), "split")?;
-    let (worktree, _) = repo.take_worktree(Owner::Nobody)?;
-    worktree.switch(None, &tip)?;
+    let site = Site::new(repo.clone(), config, "split")?;
+    let worktree = prd_worker::fresh_worktree(&site, &tip)?;
     let mut place = site.place(&worktree, None);
     place.env.push(("PRD_ROLE".into(), Role::Plan.to_string()));
-    let message = agent.call(&call, &place, cancel, on_action).message.map_err(Ending::from)?;
+    let message = agent.call(&call, &place, cancel, on_action).message.map_err(Halt::from)?;
 
     let unusable = |cause: &str| Error::new(format!("the agent gave no usable cards, so nothing was added: {cause}"));
-    let reply = prd_sdd::last_object(&message).map_err(|cause| unusable(&cause))?;
+    let reply = prd_sdd::reply::last_object(&message).map_err(|cause| unusable(&cause))?;
     let cards = reply["cards"]
         .as_array()
         .filter(|cards| !cards.is_empty())

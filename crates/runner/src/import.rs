@@ -4,9 +4,10 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
 use prd_backlog::foreign::{self, Foreign};
-use prd_backlog::text::some;
-use prd_backlog::{CardId, Line, Spec, Status, limits, read_text};
+use prd_backlog::read_text;
 use prd_git::{Repo, fingerprint};
+use prd_model::text::some;
+use prd_model::{CardId, Line, Spec, Status, limits};
 use prd_sdd::plan;
 
 use crate::{Error, Intake, Result};
@@ -46,8 +47,12 @@ impl<'a> Import<'a> {
     }
 
     fn own(&mut self, name: &str, text: &str) -> Result<Vec<Line>> {
-        let (mut lines, mut copies) = (prd_backlog::read_lines(name, text)?, HashMap::<String, usize>::new());
-        let derived = ["blockers", "guesses", "shares", "reason", "hint", "need", "action", "cost", "since", "tasks"];
+        let mut lines = prd_backlog::read_lines(name, text)?;
+        let mut copies = HashMap::<String, usize>::new();
+        let derived = [
+            "blockers", "guesses", "shares", "reason", "hint", "need", "action", "cost", "since", "tasks", "built_on",
+            "steps", "moving",
+        ];
         let unknown: BTreeSet<&String> =
             lines.iter().flat_map(|line| line.unknown.keys()).filter(|key| !derived.contains(&key.as_str())).collect();
         self.left_out.extend((!unknown.is_empty()).then(|| format!("the keys {}", some(unknown, 10))));
@@ -56,8 +61,9 @@ impl<'a> Import<'a> {
             let key = format!("line:{}", &fingerprint(format!("{:?} {}", line.id, line.spec.title).as_bytes())[..20]);
             let copy = copies.entry(key.clone()).and_modify(|copy| *copy += 1).or_default();
             line.key = Some(format!("{key}:{copy}"));
-            if let Some(text) = &line.plan {
-                line.record.get_or_insert_default().card.footprint = self.intake.plan(text.clone()).footprint;
+            // An export has the footprint already, with what was observed.
+            if let Some(text) = line.plan.as_ref().filter(|_| line.record.is_none()) {
+                line.record.get_or_insert_default().card.footprint = self.intake.plan(text.clone())?.footprint;
             }
         }
         Ok(lines)
@@ -69,8 +75,10 @@ impl<'a> Import<'a> {
             foreign.items.iter().map(|item| item.key.clone()).zip((1..).map(CardId)).collect();
         let line = |item: foreign::Item| {
             let after = item.after.iter().map(|key| ids[key]).collect();
-            let (title, body, labels, priority) =
-                (item.title, item.body, item.labels, item.priority.unwrap_or(Spec::default().priority));
+            let title = item.title;
+            let body = item.body;
+            let labels = item.labels;
+            let priority = item.priority.unwrap_or(Spec::default().priority);
             let spec = Spec { title, body, labels, after, priority, ..Spec::default() };
             Line {
                 place: item.place,
@@ -85,7 +93,8 @@ impl<'a> Import<'a> {
     }
 
     fn plans(&mut self, folder: &Path) -> Result<Vec<Line>> {
-        let (mut lines, mut skipped) = (Vec::new(), Vec::new());
+        let mut lines = Vec::new();
+        let mut skipped = Vec::new();
         for path in markdown_files(folder)? {
             match read_text(&path, limits::PLAN)? {
                 text if plan::is_plan(&text) => lines.push(self.plan_line(&path, text)?),
@@ -107,10 +116,10 @@ impl<'a> Import<'a> {
         let real = path.canonicalize()?;
         let key = format!("plan:{}", real.strip_prefix(&self.intake.repo.here).unwrap_or(&real).display());
         let line = self.intake.line(
-            Spec { title: prd_backlog::text::headline(&title, 200), ..Spec::default() },
-            Some(self.intake.plan(text)),
+            Spec { title: prd_model::text::headline(&title, 200), ..Spec::default() },
+            Some(self.intake.plan(text)?),
             false,
-        );
+        )?;
         Ok(Line { place: path.display().to_string(), key: Some(key), ..line })
     }
 }

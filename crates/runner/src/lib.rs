@@ -1,30 +1,27 @@
-//! The one request handler, the ways to reach it, and the event loop of `prd run` with its landing queue.
+//! The thin shell around the engine: the store, the socket, the clock and the threads.
 
 mod clean;
 mod client;
+mod desk;
 mod draft;
-mod edit;
-mod error;
-mod handler;
+mod facts;
 mod import;
 mod intake;
-mod landing;
 mod report;
-mod request;
 mod run;
 mod socket;
-mod stats;
-mod view;
+mod surveyor;
 
 pub use clean::{Leftover, clean, leftovers};
 pub use client::Client;
 pub use draft::{refine_prompt, split};
-pub use edit::{Edit, Lists, Plan};
-pub use error::{Error, Result};
 pub use import::Import;
 pub use intake::Intake;
+pub use prd_engine::{
+    Action, CardView, Edit, Forecast, Lists, Notice, Options, Plan, Request, Response, RunView, Select, Span, Spend,
+    Stats, Summary, TaskView,
+};
+pub use prd_model::{Error, Result};
+pub use prd_worker::{agent, log_file, ready_agent};
 pub use report::Report;
-pub use request::{Action, Request, Response, Select};
-pub use run::{Handle, Notice, Options, Run, Summary, agent, ready_agent};
-pub use stats::{Spend, Stats};
-pub use view::{CardView, Forecast, RunView, Span, TaskView};
+pub use run::{Handle, Run, check_commits};

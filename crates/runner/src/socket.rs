@@ -16,7 +16,7 @@ const VERSION: &str = env!("CARGO_PKG_VERSION");
 /// How long a client waits for a run.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(60);
 /// In bytes. It leaves room for the largest import.
-const REQUEST_LIMIT: usize = 2 * prd_backlog::limits::IMPORT;
+const REQUEST_LIMIT: usize = 2 * prd_model::limits::IMPORT;
 
 /// Where the run listens. Every version reads this file, so its fields stay.
 #[derive(Serialize, Deserialize)]

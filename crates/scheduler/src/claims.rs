@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use prd_analyzer::{Analysis, History, Index, Pattern};
-use prd_backlog::CardId;
+use prd_analyzer::{Analysis, History, Index};
+use prd_model::{CardId, Pattern};
 use serde::{Deserialize, Serialize};
 
 /// A card that another waits for, or shares something with.
@@ -87,7 +87,8 @@ impl<'a> Claims<'a> {
                     let same_file = why == Why::File && mine.as_str() == theirs.as_str() && holders.len() < NAMED;
                     let narrower = if theirs.covers(mine.as_str()) || theirs.is_glob() { mine } else { theirs };
                     for &holder in holders.iter().take(NAMED).filter(|&&holder| holder != card) {
-                        let (a, b) = (&node.card.footprint, &self.analysis.nodes[holder].card.footprint);
+                        let a = &node.card.footprint;
+                        let b = &self.analysis.nodes[holder].card.footprint;
                         let chance = if same_file { self.history.chance(mine.as_str(), a, b) } else { 1.0 };
                         let meeting = meetings.entry((holder, why)).or_default();
                         if !meeting.on.contains(&narrower.as_str()) {

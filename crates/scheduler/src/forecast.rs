@@ -1,6 +1,6 @@
 //! Plays the schedule forward in simulated time.
 
-use prd_backlog::{Card, Size, State};
+use prd_model::{Card, Size, State};
 
 use crate::{Phase, Scheduler};
 
@@ -25,7 +25,9 @@ impl Default for Pace {
 impl Pace {
     pub fn of<'a>(cards: impl Iterator<Item = &'a Card>) -> Pace {
         let timed = cards.filter(|card| matches!(card.state, State::Done { .. }) && card.worked > 0);
-        let (mut minutes, mut units, mut samples) = (0.0, 0.0, 0);
+        let mut minutes = 0.0;
+        let mut units = 0.0;
+        let mut samples = 0;
         for card in timed {
             minutes += card.worked as f64 / 60_000.0;
             units += Pace::units(card.spec.size);
@@ -45,9 +47,18 @@ impl Pace {
 
 /// Minutes until every card that can land without a person has landed.
 pub fn forecast(scheduler: &Scheduler, phases: &[Phase], jobs: usize) -> f64 {
-    let left = |card: usize| scheduler.left(card, phases[card]);
+    let all_work: f64 = (0..phases.len()).map(|card| scheduler.left(card, phases[card])).sum();
+    // A plan's tasks and reviews overlap, so its card takes less time than its agents do.
+    let on_the_clock = |card: usize| {
+        if scheduler.by_task {
+            crate::path::serial_share(&scheduler.analysis.nodes[card].card.footprint.tasks)
+        } else {
+            1.0
+        }
+    };
+    let left = |card: usize| scheduler.left(card, phases[card]) * on_the_clock(card);
     if phases.iter().filter(|phase| phase.is_live()).count() <= PLAYED_OUT {
-        return simulate(scheduler, phases.to_vec(), jobs, left, |_, _| None);
+        return simulate(scheduler, phases.to_vec(), jobs, left, |_, _| None).max(all_work / jobs as f64);
     }
     let mut chain = vec![0.0_f64; phases.len()];
     for &card in &scheduler.dependants_first {
@@ -56,7 +67,7 @@ pub fn forecast(scheduler: &Scheduler, phases: &[Phase], jobs: usize) -> f64 {
             chain[prerequisite] = chain[prerequisite].max(chain[card]);
         }
     }
-    chain.into_iter().fold((0..phases.len()).map(left).sum::<f64>() / jobs as f64, f64::max)
+    chain.into_iter().fold(all_work / jobs as f64, f64::max)
 }
 
 /// Runs the scheduler to its end and returns the minutes that took.
@@ -75,7 +86,9 @@ pub fn simulate(
         ends: f64,
         landed_before: usize,
     }
-    let (mut now, mut landed, mut running) = (0.0, Vec::new(), Vec::new());
+    let mut now = 0.0;
+    let mut landed = Vec::new();
+    let mut running = Vec::new();
     for (card, phase) in phases.iter_mut().enumerate() {
         match phase {
             Phase::Building(_) => running.push(Job { card, ends: minutes(card), landed_before: 0 }),

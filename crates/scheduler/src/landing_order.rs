@@ -1,6 +1,6 @@
 //! The order in which to land cards so that the fewest need a repair.
 
-use prd_backlog::{CardId, Conflict, ConflictKind};
+use prd_model::{CardId, Conflict, ConflictKind};
 
 /// With more cards than this in conflict, the search takes the most promising card instead of trying each.
 const EXACT: usize = 24;

@@ -4,9 +4,13 @@ mod claims;
 mod forecast;
 mod landing_order;
 mod order;
+mod path;
 mod schedule;
+mod tasks;
 
 pub use claims::{Blocker, Why};
 pub use forecast::{Pace, forecast, simulate};
 pub use landing_order::landing_order;
+pub use path::Paths;
 pub use schedule::{Decision, Phase, Schedule, Scheduler, Start};
+pub use tasks::{Rival, TaskClaim, TaskClaims};

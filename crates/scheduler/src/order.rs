@@ -37,8 +37,8 @@ pub(crate) fn rivals(scheduler: &Scheduler, phases: &[Phase]) -> Vec<Vec<usize>>
 /// `left` is each card's minutes of work to come.
 pub(crate) fn ranks(scheduler: &Scheduler, phases: &[Phase], left: &[f64]) -> Vec<Rank> {
     let analysis = scheduler.analysis;
-    let rank = |card: &prd_backlog::Card| Rank {
-        priority: if card.spec.fixes_tests { 0 } else { card.spec.priority + 1 },
+    let rank = |card: &prd_model::Card| Rank {
+        priority: if card.spec.fixes_tests || card.forced { 0 } else { card.spec.priority + 1 },
         generation: card.approved_after / GENERATION,
         path: 0.0,
     };
@@ -60,7 +60,8 @@ pub(crate) fn ranks(scheduler: &Scheduler, phases: &[Phase], left: &[f64]) -> Ve
 /// Sorts cards into their turns. A card that has begun goes first, and ties go by id, so that runs repeat.
 pub(crate) fn sort(scheduler: &Scheduler, ranks: &[Rank], cards: &mut [usize]) {
     cards.sort_by_key(|&card| {
-        let (rank, fresh) = (ranks[card], scheduler.analysis.nodes[card].card.started.is_none());
+        let rank = ranks[card];
+        let fresh = scheduler.analysis.nodes[card].card.started.is_none();
         (rank.priority, fresh, rank.generation, Reverse(rank.path.to_bits()), card)
     });
 }

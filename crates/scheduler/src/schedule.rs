@@ -1,9 +1,9 @@
 //! Decides, for each approved card in its turn, whether it can run beside all that holds files or is ready before it.
 
 use prd_analyzer::{Analysis, Dependency, History};
-use prd_backlog::{Card, Landing, State, Status};
+use prd_model::{Card, CardId, Landing, State, Status};
 
-use crate::claims::Claims;
+use crate::claims::{Claims, Meeting};
 use crate::order::{self, Rank};
 use crate::{Blocker, Pace, Why};
 
@@ -91,6 +91,8 @@ pub struct Schedule {
     pub starts: Vec<Start>,
     /// The cards that only a conflict holds up, in their turns. They can be planned meanwhile.
     pub conflicting: Vec<usize>,
+    /// The cards that could start on the work of those that hold them up, in their turns, each with those cards.
+    pub ahead: Vec<(usize, Vec<CardId>)>,
 }
 
 impl Schedule {
@@ -103,6 +105,8 @@ pub struct Scheduler<'a> {
     pub(crate) analysis: &'a Analysis<'a>,
     pub(crate) history: &'a History,
     pub pace: Pace,
+    /// A shared file orders only the tasks that touch it, so it does not keep a plan of several from starting.
+    pub by_task: bool,
     pub(crate) rivals: Vec<Vec<usize>>,
     pub(crate) dependants_first: Vec<usize>,
 }
@@ -110,7 +114,7 @@ pub struct Scheduler<'a> {
 impl<'a> Scheduler<'a> {
     pub fn new(analysis: &'a Analysis, history: &'a History, pace: Pace, phases: &[Phase]) -> Self {
         let dependants_first = analysis.dependants_first();
-        let mut scheduler = Scheduler { analysis, history, pace, rivals: Vec::new(), dependants_first };
+        let mut scheduler = Scheduler { analysis, history, pace, by_task: false, rivals: Vec::new(), dependants_first };
         scheduler.rivals = order::rivals(&scheduler, phases);
         scheduler
     }
@@ -126,11 +130,26 @@ impl<'a> Scheduler<'a> {
     }
 
     pub fn schedule(&self, phases: &[Phase], jobs: usize) -> Schedule {
+        self.schedule_ahead(phases, jobs, 0, &|_, _| false)
+    }
+
+    /// Also finds up to `most` cards to build ahead. `carries` says whether a blocker has the tested work that a card needs.
+    pub fn schedule_ahead(
+        &self,
+        phases: &[Phase],
+        jobs: usize,
+        most: usize,
+        carries: &dyn Fn(CardId, &Blocker) -> bool,
+    ) -> Schedule {
         let left: Vec<f64> = phases.iter().enumerate().map(|(card, phase)| self.left(card, *phase)).collect();
         let ranks = order::ranks(self, phases, &left);
         let horizon = left.iter().sum::<f64>() / jobs as f64;
-        let mut schedule =
-            Schedule { decisions: vec![None; phases.len()], starts: Vec::new(), conflicting: Vec::new() };
+        let mut schedule = Schedule {
+            decisions: vec![None; phases.len()],
+            starts: Vec::new(),
+            conflicting: Vec::new(),
+            ahead: Vec::new(),
+        };
         let mut claims = Claims::new(self.analysis, self.history);
         let mut turns = Vec::new();
         let lands = |card: usize| phases[card] == Phase::Landing;
@@ -158,10 +177,7 @@ impl<'a> Scheduler<'a> {
         // A guess never holds a card up, but off the critical path it lets the others of its standing go first.
         turns.sort_by_cached_key(|&card| (standing(ranks[card]), ranks[card].path < horizon && claims.may_meet(card)));
 
-        // A card that waits for a person may be waiting for this very mend of the target.
-        let mends_for = |card: usize, holder: usize| {
-            self.analysis.nodes[card].card.spec.fixes_tests && phases[holder] == Phase::NeedsPerson
-        };
+        let mut passed_over: Option<CardId> = None;
         let mut reserving: Vec<usize> = Vec::new();
         for card in turns {
             // A card that waits only for running ones keeps its files from cards of a lower standing, or they
@@ -171,16 +187,30 @@ impl<'a> Scheduler<'a> {
             }
             let critical = ranks[card].path >= horizon;
             let limit = if critical { MOST_RISK } else { LOW_RISK };
-            // No risk is worth taking with a card that is about to land, since a moment later there is none.
-            let meetings = claims.meet(card).into_iter().filter(|((holder, _), _)| !mends_for(card, *holder));
-            let (mut over, mut under): (Vec<_>, Vec<_>) =
-                meetings.partition(|((holder, _), m)| m.chance > limit || lands(*holder));
-            let risk = 1.0 - under.iter().map(|(_, m)| 1.0 - m.chance).product::<f64>();
+            let (mut over, mut under) = self.meetings(&claims, card, phases, limit);
+            let binding = under.iter().filter(|((_, why), _)| self.is_bound_by(card, *why));
+            let risk = 1.0 - binding.map(|(_, m)| 1.0 - m.chance).product::<f64>();
+            let own = self.analysis.nodes[card].card;
+            if let Some(older) =
+                passed_over.filter(|_| has_unknown_files(own) && !own.forced && schedule.decisions[card].is_none())
+            {
+                let blockers = vec![Blocker { id: older, why: Why::File, on: Vec::new() }];
+                schedule.decisions[card] =
+                    Some(Decision { status: Status::Conflict, blockers, shares: Vec::new(), critical, crowded: false });
+                continue;
+            }
+            let overtook = |holder: &Card| has_unknown_files(holder) && holder.id > own.id;
+            if over.iter().any(|((holder, _), _)| {
+                overtook(self.analysis.nodes[*holder].card) && phases[*holder] != Phase::NeedsPerson
+            }) {
+                passed_over.get_or_insert(own.id);
+            }
             let crowded = risk > MOST_RISK && over.iter().all(|((holder, _), _)| lands(*holder));
             if crowded {
                 over.append(&mut under);
             }
-            let (waiting, ready) = (schedule.decisions[card].is_some(), over.is_empty());
+            let waiting = schedule.decisions[card].is_some();
+            let ready = over.is_empty();
             if over.iter().all(|((holder, _), _)| lands(*holder)) {
                 claims.claim(card);
                 schedule.starts.push(if ready && !waiting { Start::Now(card) } else { Start::AfterLanding });
@@ -193,14 +223,70 @@ impl<'a> Scheduler<'a> {
             }
             schedule.conflicting.extend((!ready).then_some(card));
             let named = if ready { under } else { over };
-            let named = named.iter().map(|(holder, meeting)| claims.blocker(*holder, meeting)).collect();
+            let named = self.named(&claims, named);
             let (status, blockers, shares) = match ready {
                 true => (Status::Ready, Vec::new(), named),
                 false => (Status::Conflict, named, Vec::new()),
             };
             schedule.decisions[card] = Some(Decision { status, blockers, shares, critical, crowded });
         }
+        if most > 0 {
+            schedule.ahead = self.ahead(&mut claims, &schedule, phases, &ranks, most, carries);
+        }
         schedule
+    }
+
+    fn is_bound_by(&self, card: usize, why: Why) -> bool {
+        let card = self.analysis.nodes[card].card;
+        let binds_only_tasks = why == Why::File && self.by_task && card.footprint.tasks.len() > 1;
+        !card.forced && !binds_only_tasks
+    }
+
+    /// What a card meets among the claims: first what holds it up, and then what it may run beside.
+    fn meetings(&self, claims: &Claims<'a>, card: usize, phases: &[Phase], limit: f64) -> (Meetings<'a>, Meetings<'a>) {
+        // A card that waits for a person may be waiting for this very mend of the target.
+        let mends_for =
+            |holder: usize| self.analysis.nodes[card].card.spec.fixes_tests && phases[holder] == Phase::NeedsPerson;
+        let meetings = claims.meet(card).into_iter().filter(|((holder, _), _)| !mends_for(*holder));
+        // No risk is worth taking with a card that is about to land, since a moment later there is none.
+        meetings.partition(|((holder, why), meeting)| {
+            self.is_bound_by(card, *why) && (meeting.chance > limit || phases[*holder] == Phase::Landing)
+        })
+    }
+
+    fn named(&self, claims: &Claims, meetings: Meetings) -> Vec<Blocker> {
+        meetings.iter().map(|(holder, meeting)| claims.blocker(*holder, meeting)).collect()
+    }
+
+    /// These get their turns after all the others, so that they take no file from a card that needs nothing unlanded.
+    fn ahead(
+        &self,
+        claims: &mut Claims<'a>,
+        schedule: &Schedule,
+        phases: &[Phase],
+        ranks: &[Rank],
+        most: usize,
+        carries: &dyn Fn(CardId, &Blocker) -> bool,
+    ) -> Vec<(usize, Vec<CardId>)> {
+        let id = |card: usize| self.analysis.nodes[card].card.id;
+        let is_carried = |card: &usize| {
+            schedule.decisions[*card].as_ref().is_some_and(|decision| {
+                decision.status != Status::Ready && decision.blockers.iter().all(|blocker| carries(id(*card), blocker))
+            })
+        };
+        let mut turns: Vec<usize> = (0..phases.len()).filter(is_carried).collect();
+        order::sort(self, ranks, &mut turns);
+        let mut ahead = Vec::new();
+        for card in turns {
+            let rivals = self.named(claims, self.meetings(claims, card, phases, LOW_RISK).0);
+            let prerequisites = self.unmet(card, phases);
+            let is_prerequisite = |rival: &Blocker| prerequisites.iter().any(|other| other.id == rival.id);
+            if ahead.len() < most && rivals.iter().all(|rival| is_prerequisite(rival) || carries(id(card), rival)) {
+                claims.claim(card);
+                ahead.push((card, rivals.iter().map(|rival| rival.id).collect()));
+            }
+        }
+        ahead
     }
 
     /// The prerequisites of a card that have not landed.
@@ -219,6 +305,14 @@ impl<'a> Scheduler<'a> {
         blockers.dedup();
         blockers
     }
+}
+
+type Meetings<'a> = Vec<((usize, Why), Meeting<'a>)>;
+
+/// Nothing says what it will write until it has written it. So once one such card has got in the way of an older card,
+/// no other starts before that one.
+fn has_unknown_files(card: &Card) -> bool {
+    card.spec.lite && card.spec.files.is_empty() && !card.has_plan
 }
 
 fn standing(rank: Rank) -> (u8, u32) {

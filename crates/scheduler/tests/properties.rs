@@ -1,10 +1,8 @@
 //! Seeded random backlogs, played to their end in random order.
 
-use std::collections::BTreeMap;
-
 use fastrand::Rng;
-use prd_analyzer::{Analysis, FileHistory, History, Node, PathTags, Pattern};
-use prd_backlog::{Card, CardId, Size, Spec, State, Status};
+use prd_analyzer::{Analysis, FileHistory, History, Node};
+use prd_model::{Card, CardId, Config, Pattern, Size, Spec, State, Status};
 use prd_scheduler::{Pace, Phase, Scheduler, Start, Why, forecast};
 
 const FILES: [&str; 10] =
@@ -37,12 +35,14 @@ fn conflict(a: &Node, b: &Node) -> bool {
 
 #[test]
 fn random_backlogs_drain_in_order_and_without_conflicts() {
-    let tags = PathTags::new(&BTreeMap::from([("db/schema".into(), vec!["db/**".into()])])).unwrap();
-    let (history, mut drained) = (History::default(), 0);
+    let config = Config::parse("[tags]\n'db/schema' = ['db/**']").unwrap();
+    let history = History::default();
+    let mut drained = 0;
     for seed in 0..200 {
         let mut rng = Rng::with_seed(seed);
-        let (cards, jobs) = (backlog(&mut rng), rng.usize(1..6));
-        let analysis = Analysis::new(cards.iter(), &tags);
+        let cards = backlog(&mut rng);
+        let jobs = rng.usize(1..6);
+        let analysis = Analysis::new(cards.iter(), &config);
         if analysis.cycle(CardId(1)).is_some() {
             continue;
         }
@@ -85,7 +85,7 @@ fn random_backlogs_drain_in_order_and_without_conflicts() {
 }
 
 fn ready(cards: &[Card], history: &History, jobs: usize) -> Vec<u32> {
-    let analysis = Analysis::new(cards.iter(), &PathTags::default());
+    let analysis = Analysis::new(cards.iter(), &Config::default());
     let phases: Vec<_> = cards.iter().map(|card| Phase::of(card, 0)).collect();
     let schedule = Scheduler::new(&analysis, history, Pace::default(), &phases).schedule(&phases, jobs);
     schedule.ready().map(|card| cards[card].id.0).collect()
@@ -111,7 +111,9 @@ fn history_decides_whether_a_file_is_shared() {
 #[test]
 fn a_prerequisite_inherits_the_urgency_of_its_dependant() {
     let mut cards = [card(1, &[]), card(2, &[]), card(3, &[])];
-    (cards[1].spec.priority, cards[2].spec.priority, cards[2].spec.after) = (4, 0, vec![CardId(2)]);
+    cards[1].spec.priority = 4;
+    cards[2].spec.priority = 0;
+    cards[2].spec.after = vec![CardId(2)];
     assert_eq!(ready(&cards, &History::default(), 1), [2, 1]);
 }
 
@@ -129,7 +131,8 @@ fn newer_cards_cannot_starve_a_wide_one_unless_it_waits_for_a_person() {
 #[test]
 fn the_forecast_follows_conflicts_and_jobs() {
     let cards = [card(1, &["src/"]), card(2, &["src/a.rs"]), card(3, &[]), card(4, &[])];
-    let (analysis, history) = (Analysis::new(cards.iter(), &PathTags::default()), History::default());
+    let analysis = Analysis::new(cards.iter(), &Config::default());
+    let history = History::default();
     let phases = [Phase::Approved; 4];
     let scheduler = Scheduler::new(&analysis, &history, Pace::default(), &phases);
     assert_eq!([1, 2, 8].map(|jobs| forecast(&scheduler, &phases, jobs)), [96.0, 48.0, 48.0]);
@@ -140,9 +143,12 @@ fn the_forecast_follows_conflicts_and_jobs() {
 #[test]
 fn a_job_is_kept_for_a_card_that_waits_only_for_a_quick_landing() {
     let mut cards = [card(1, &[]), card(2, &[]), card(3, &[])];
-    (cards[0].state, cards[0].worked) = (State::Landing(prd_backlog::Landing::Queued), 1000);
-    (cards[1].spec.after, cards[1].spec.size) = (vec![CardId(1)], Size::L);
-    let (analysis, history) = (Analysis::new(cards.iter(), &PathTags::default()), History::default());
+    cards[0].state = State::Landing(prd_model::Landing::Queued);
+    cards[0].worked = 1000;
+    cards[1].spec.after = vec![CardId(1)];
+    cards[1].spec.size = Size::L;
+    let analysis = Analysis::new(cards.iter(), &Config::default());
+    let history = History::default();
     for (now, starts) in [(50, vec![Start::AfterLanding, Start::Now(2)]), (150, vec![Start::Now(2)])] {
         let phases: Vec<_> = cards.iter().map(|card| Phase::of(card, now)).collect();
         assert_eq!(Scheduler::new(&analysis, &history, Pace::default(), &phases).schedule(&phases, 1).starts, starts);

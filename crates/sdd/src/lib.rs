@@ -1,28 +1,25 @@
-//! One card from plan to reviewed branch: plans, prompts, gates and the ledger.
+//! The method: which steps follow from a card's progress, what each result does to it, and the words that agents
+//! read and write. Nothing here does I/O.
 
-mod call;
-pub mod config;
-mod detect;
-mod footprint;
-mod gates;
-mod guard;
-mod job;
-mod ledger;
+mod due;
+pub mod ledger;
+pub mod message;
+mod method;
+mod orders;
+mod outline;
+mod piece;
 pub mod plan;
-mod prompt;
-mod red;
-mod repair;
-mod reply;
-mod site;
-mod stage;
-mod testing;
-mod watch;
-mod workplace;
+pub mod prompt;
+pub mod red;
+pub mod reply;
 
-pub use config::Config;
-pub use footprint::planned_footprint;
-pub use job::{Ending, Host, Job};
-pub use reply::last_object;
-pub use site::{Site, log_file, marker};
-pub use testing::Tested;
-pub use workplace::{current_work, open_worktree, save_worktree};
+pub use due::{Due, Practice, describe, due, is_built};
+pub use method::{Consequences, Method};
+pub use orders::Orders;
+pub use outline::outline;
+
+const ROUNDS: u32 = 5;
+/// From this round on, a fresh implementer on the stronger model takes over.
+const FRESH_ROUND: u32 = 4;
+/// A repair gets three tries in all.
+const REPAIR_ROUNDS: u32 = 2;

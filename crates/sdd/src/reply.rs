@@ -1,39 +1,34 @@
 //! Reads an agent's reply: the last JSON object of its final message. A missing or malformed one is never a pass.
 
-use prd_backlog::text::tail;
-use prd_backlog::{Finding, Need, Severity, Spec};
+use prd_model::text::{head, tail};
+use prd_model::{Finding, Review, Severity, Spec};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-
-use crate::Ending;
 
 /// Any one text of a reply is cut to this many bytes, and any list to this many entries.
 const TEXT: usize = 16 << 10;
 const ENTRIES: usize = 50;
 
 #[derive(Debug, PartialEq)]
-pub(crate) enum Unusable {
+pub enum Unusable {
     Malformed(String),
-    /// The agent has a question, or gives up.
-    Stopped(Ending),
+    Question(String),
+    GaveUp(String),
+    /// A `command` agent has met its usage limit, until this time in Unix seconds.
+    Limited(Option<u64>),
 }
 
-pub(crate) struct Done {
+pub struct Done {
     pub summary: String,
     pub concerns: Option<String>,
     pub ideas: Vec<Spec>,
 }
 
-#[derive(Debug, PartialEq)]
-pub(crate) struct Review {
-    pub passed: bool,
-    pub findings: Vec<Finding>,
-}
-
 /// The last JSON object in a text. If a broken one follows it, that was meant as the reply, and there is none.
 pub fn last_object(text: &str) -> Result<Value, String> {
-    let (mut found, mut rest) = (Err("there is no JSON object in the final message".to_owned()), text);
+    let mut found = Err("there is no JSON object in the final message".to_owned());
+    let mut rest = text;
     while let Some(start) = rest.find('{') {
         rest = &rest[start..];
         let mut used = 1;
@@ -65,12 +60,10 @@ fn read(message: &str) -> Result<(Value, String), Unusable> {
     let status = text(&reply, "status").unwrap_or_default().to_lowercase();
     let said = ["question", "summary", "reason"].iter().find_map(|key| text(&reply, key));
     match (status.as_str(), said) {
-        ("needs_context", Some(reason)) => Err(Unusable::Stopped(Ending::NeedsPerson { need: Need::Answer, reason })),
+        ("needs_context", Some(reason)) => Err(Unusable::Question(reason)),
         ("needs_context", None) => Err(Unusable::Malformed("needs_context comes without a question".into())),
-        ("blocked", said) => Err(Unusable::Stopped(Ending::blocked(format!(
-            "the agent gave up: {}",
-            said.as_deref().unwrap_or("it gave no reason")
-        )))),
+        ("blocked", said) => Err(Unusable::GaveUp(said.unwrap_or("it gave no reason".into()))),
+        ("limited", _) => Err(Unusable::Limited(reply["resets_at"].as_u64())),
         _ => Ok((reply, status)),
     }
 }
@@ -79,7 +72,7 @@ fn shaped<T: DeserializeOwned>(reply: &Value) -> Result<T, Unusable> {
     T::deserialize(reply).map_err(|error| Unusable::Malformed(error.to_string()))
 }
 
-pub(crate) fn done(message: &str) -> Result<Done, Unusable> {
+pub fn done(message: &str) -> Result<Done, Unusable> {
     let (reply, status) = read(message)?;
     let summary = text(&reply, "summary").unwrap_or_default();
     let concerns = match status.as_str() {
@@ -98,14 +91,14 @@ pub(crate) fn done(message: &str) -> Result<Done, Unusable> {
     Ok(Done { summary, concerns, ideas })
 }
 
-pub(crate) fn plan(message: &str) -> Result<String, Unusable> {
+pub fn plan(message: &str) -> Result<String, Unusable> {
     done(message)?;
     let (reply, _) = read(message)?;
     let plan = reply["plan"].as_str().filter(|plan| !plan.trim().is_empty());
     plan.map(str::to_owned).ok_or(Unusable::Malformed("the plan is missing".into()))
 }
 
-pub(crate) fn review(message: &str) -> Result<Review, Unusable> {
+pub fn review(message: &str) -> Result<Review, Unusable> {
     #[derive(Deserialize, PartialEq)]
     #[serde(rename_all = "lowercase")]
     enum Mark {
@@ -119,8 +112,9 @@ pub(crate) fn review(message: &str) -> Result<Review, Unusable> {
         #[serde(default)]
         findings: Vec<Finding>,
     }
-    let Reply { spec, quality, mut findings } = shaped(&read(message)?.0)?;
-    findings.sort_by_key(|finding| finding.severity as u8);
+    let (reply, _) = read(message)?;
+    let Reply { spec, quality, mut findings } = shaped(&reply)?;
+    findings.sort_by_key(|finding| finding.severity);
     findings.truncate(ENTRIES);
     findings.iter_mut().for_each(|finding| finding.text = tail(&finding.text, TEXT).to_owned());
     let serious = findings.iter().any(|finding| finding.severity != Severity::Minor);
@@ -129,7 +123,16 @@ pub(crate) fn review(message: &str) -> Result<Review, Unusable> {
         let minor: String = findings.iter().map(|finding| format!("\n{finding}")).collect();
         findings.push(Finding::important(format!("The reviewer's {verdict} verdict is fail.{minor}")));
     }
-    Ok(Review { passed: failed.is_none() && !serious, findings })
+    Ok(Review { passed: failed.is_none() && !serious, findings, message: commit_message_in(&reply) })
+}
+
+/// A reply without one is no fault, since the card's title will do.
+pub fn commit_message(message: &str) -> Result<Option<String>, Unusable> {
+    read(message).map(|(reply, _)| commit_message_in(&reply))
+}
+
+fn commit_message_in(reply: &Value) -> Option<String> {
+    reply["message"].as_str().map(|text| head(text.trim(), TEXT).to_owned()).filter(|text| !text.is_empty())
 }
 
 #[cfg(test)]
@@ -165,7 +168,8 @@ mod tests {
             r#"Résumé: {"spec": "pass", "quality": "fail", "findings": [{"severity": "minor", "text": "é {\n"}]}"#;
         let cases = std::env::var("PRD_FUZZ_ROUNDS").map_or(3000, |cases| cases.parse().unwrap());
         for seed in 0..cases {
-            let (mut rng, mut chars) = (fastrand::Rng::with_seed(seed), fail.chars().collect::<Vec<_>>());
+            let mut rng = fastrand::Rng::with_seed(seed);
+            let mut chars = fail.chars().collect::<Vec<_>>();
             for _ in 0..rng.usize(1..6) {
                 let at = rng.usize(..chars.len());
                 match rng.bool() {

@@ -201,7 +201,8 @@ fn mutated_plans_keep_the_invariants() {
             let to = text.floor_char_boundary(from + random.usize(..2) * random.usize(..20));
             text.replace_range(from..to, pieces[random.usize(..pieces.len())]);
         }
-        let (bare, placed) = (parse(&text, &[]), parse(&text, &tree));
+        let bare = parse(&text, &[]);
+        let placed = parse(&text, &tree);
         let texts = |plan: &Plan| plan.tasks.iter().map(|task| task.text.clone()).collect::<Vec<_>>();
         assert!(!bare.tasks.is_empty() && texts(&bare) == texts(&placed), "seed {seed}");
         assert!(placed.files.is_sorted(), "seed {seed}");

@@ -16,7 +16,8 @@ fn main() {
         let output = Command::new("git").args(["-C", &clone]).args(arguments).output().expect("git runs");
         String::from_utf8_lossy(&output.stdout).into_owned()
     };
-    let (mut pairs, mut alarmed) = (0, 0);
+    let mut pairs = 0;
+    let mut alarmed = 0;
     for commit in git(&["log", "--no-merges", "--format=%h", "-n", "500"]).lines() {
         let parent = format!("{commit}^");
         let text = |commit: &str, path: &str| git(&["cat-file", "blob", &format!("{commit}:{path}")]);
@@ -47,7 +48,8 @@ fn main() {
 }
 
 fn altered(file: &FileChange) -> Vec<String> {
-    let (kept, lines) = (definitions(&file.path, &file.after), file.after.lines().collect::<HashSet<_>>());
+    let kept = definitions(&file.path, &file.after);
+    let lines = file.after.lines().collect::<HashSet<_>>();
     let is_edited =
         |name: &String| file.before.lines().any(|line| !lines.contains(line) && line.contains(&format!(" {name}(")));
     definitions(&file.path, &file.before).into_iter().filter(|name| !kept.contains(name) || is_edited(name)).collect()

@@ -30,7 +30,8 @@ fn main() {
         paths.into_iter().map(|path| FileChange { before: text(base, &path), after: text(tip, &path), path }).collect()
     };
 
-    let (mut pairs, mut alarmed) = (0, 0);
+    let mut pairs = 0;
+    let mut alarmed = 0;
     let mut samples = Vec::new();
     for line in git(&["log", "--merges", "--format=%h %p", "-n", &limit]).expect("a repository").lines() {
         let [merge, left, right] = line.split(' ').collect::<Vec<_>>()[..] else { continue };
@@ -40,7 +41,8 @@ fn main() {
         if git(&["merge-tree", "--write-tree", left, right]).is_none() {
             continue;
         }
-        let (a, b) = (changes(base, left, a), changes(base, right, b));
+        let a = changes(base, left, a);
+        let b = changes(base, right, b);
         samples.extend(
             [&a, &b].into_iter().filter(|side| (7..=14).contains(&side.len())).take(32 - samples.len()).cloned(),
         );
@@ -51,7 +53,8 @@ fn main() {
     }
     println!("{alarmed} of {pairs} clean merges raised an alarm");
 
-    let (files, start) = (samples.iter().map(Vec::len).sum::<usize>(), Instant::now());
+    let files = samples.iter().map(Vec::len).sum::<usize>();
+    let start = Instant::now();
     let sides: Vec<Side> = samples.into_iter().map(Side::new).collect();
     let pairs = sides.iter().enumerate().flat_map(|(at, a)| sides[..at].iter().map(move |b| (a, b)));
     let pairs = pairs.map(|(a, b)| clashes(a, b)).collect::<Vec<_>>().len();

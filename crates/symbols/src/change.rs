@@ -68,7 +68,8 @@ impl File {
         self.glance.get_or_init(|| {
             let text = &self.change.after;
             let [before, after] = [&self.change.before, text].map(|text| Headers::new(self.language, text));
-            let (old, new) = (before.trimmed(), after.trimmed());
+            let old = before.trimmed();
+            let new = after.trimmed();
             let ends = text.match_indices('\n').map(|(at, _)| at + 1);
             let starts: Vec<usize> = [0].into_iter().chain(ends).chain([text.len()]).collect();
             let mut glance = Glance::default();

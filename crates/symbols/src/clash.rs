@@ -35,7 +35,8 @@ pub fn clashes(a: &Side, b: &Side) -> Vec<Clash> {
         for home in &side.files {
             for file in other.files.iter().filter(|file| file.language.family() == home.language.family()) {
                 let mut add = |name: &String, (kind, line)| {
-                    let (path, defined_in) = (file.change.path.clone(), home.change.path.clone());
+                    let path = file.change.path.clone();
+                    let defined_in = home.change.path.clone();
                     found.push(Clash { name: name.clone(), path, line, defined_in, kind, definer });
                 };
                 for name in home.glance().altered.iter().filter(|name| file.glance().words.contains(*name)) {
@@ -173,7 +174,8 @@ fn share_names(a: &File, b: &File) -> bool {
 
 /// The line at which `second` adds a definition that `first` adds too.
 fn added_twice(name: &str, first: &File, second: &File) -> Option<usize> {
-    let (one, two) = (first.after()?, second.after()?);
+    let one = first.after()?;
+    let two = second.after()?;
     let is_rival =
         one.path == two.path || (one.package() == two.package() && !is_conditional(one) && !is_conditional(two));
     if !is_rival || name == "_" || (name == "init" && first.language == Language::Go) {

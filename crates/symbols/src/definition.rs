@@ -103,7 +103,8 @@ fn describe(source: &Source, node: Node, name: Node, mut kind: Kind) -> Definiti
     let signature = Signature::read(source, node, &attributes, !scope.types.is_empty());
     let constructs = source.language.constructor() == Some(&name) || node.kind() == "constructor_declaration";
     if let Some(class) = scope.types.pop_if(|_| constructs) {
-        (name, kind) = (class, Kind::Constructor);
+        name = class;
+        kind = Kind::Constructor;
     }
     let lines = node.start_position().row + 1..=node.end_position().row + 1;
     Definition { name, kind, scope, bases, attributes, signature, bytes: node.byte_range(), lines }

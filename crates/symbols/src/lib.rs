@@ -33,11 +33,10 @@ pub fn enclosing(path: &str, text: &str, line: usize) -> Option<String> {
         lines[index - 1].trim().is_empty()
             && lines[*index].starts_with(|c: char| c.is_alphabetic() || "#@/".contains(c))
     };
-    let (first, end) = (
-        (1..line.min(lines.len())).rfind(starts).unwrap_or(0),
-        (line.max(1)..lines.len()).find(starts).unwrap_or(lines.len()),
-    );
-    let (source, line) = (Source::parse(path, &lines[first..end].concat())?, line - first);
+    let first = (1..line.min(lines.len())).rfind(starts).unwrap_or(0);
+    let end = (line.max(1)..lines.len()).find(starts).unwrap_or(lines.len());
+    let source = Source::parse(path, &lines[first..end].concat())?;
+    let line = line - first;
     let around = source.definitions.iter().filter(|found| found.kind != Kind::Value && found.lines.contains(&line));
     match around.min_by_key(|found| found.bytes.len()) {
         Some(found) if found.kind == Kind::Constructor => {

@@ -182,7 +182,8 @@ fn reaches(used: &Use, module: &[&str], exactly: bool, definition: &Definition, 
                 _ if outer(&inner) || outer(&here) => true,
                 _ => source_root(&target).is_some_and(|length| {
                     // A package's name is not known, but it ends like its folder, and its own tests sit beside `src`.
-                    let (root, package) = (&target[..length], &target[..length - 1]);
+                    let root = &target[..length];
+                    let package = &target[..length - 1];
                     let is_named = package.last().is_some_and(|folder| first.ends_with(&folder.replace('-', "_")));
                     let is_beside = here.starts_with(package) && source_root(&here).is_none();
                     ups == 0 && (is_named || is_beside) && fits(root, rest)

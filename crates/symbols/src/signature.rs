@@ -55,7 +55,8 @@ impl Signature {
                     || text.starts_with("...")
                     || (source.language == Language::Python && text.starts_with('*')) =>
                 {
-                    (signature.any_count, keyword_only) = (true, true);
+                    signature.any_count = true;
+                    keyword_only = true;
                 }
                 kind => {
                     let optional = kind.contains("default")
@@ -144,7 +145,8 @@ impl Call {
 /// JavaScript marks an optional parameter only by checking for it.
 fn is_tested(name: &str, function: &str) -> bool {
     function.match_indices(name).any(|(at, _)| {
-        let (before, after) = (&function[..at], &function[at + name.len()..]);
+        let before = &function[..at];
+        let after = &function[at + name.len()..];
         let is_whole = !before.ends_with(crate::source::is_word) && !after.starts_with(crate::source::is_word);
         let tested_before =
             !after.starts_with('.') && ["!", "if (", "typeof ", "&& "].iter().any(|test| before.ends_with(test));

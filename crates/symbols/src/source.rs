@@ -26,7 +26,8 @@ impl Source {
         let mut parser = Parser::new();
         parser.set_language(&language.grammar()).expect("the grammars fit this tree-sitter");
         let tree = parser.parse(text, None)?;
-        let (path, text) = (path.to_owned(), text.to_owned());
+        let path = path.to_owned();
+        let text = text.to_owned();
         let mut source = Source { path, language, text, tree, definitions: Vec::new(), imports: Vec::new() };
         source.definitions = definition::find(&source);
         source.imports = imports::find(&source);

@@ -103,7 +103,8 @@ fn declaration<'a>(source: &'a Source, node: Node) -> Option<&'a str> {
     let mut name = node;
     let is_field = matches!(outer.kind(), "attribute" | "member_expression") && outer.end_byte() == node.end_byte();
     if is_field || outer.kind() == "expression_list" {
-        (name, outer) = (outer, outer.parent()?);
+        name = outer;
+        outer = outer.parent()?;
     }
     let is_name = ["name", "pattern", "left"].iter().any(|field| outer.child_by_field_name(field) == Some(name))
         || (outer.kind() == "typed_parameter" && outer.start_byte() == node.start_byte());

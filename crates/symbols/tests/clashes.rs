@@ -20,7 +20,8 @@ fn kinds(a: &Side, b: &Side) -> Vec<ClashKind> {
 #[track_caller]
 fn check((path, text): (&str, &str), (from, to): (&str, &str), user: (&str, &str), expected: &[ClashKind]) {
     assert!(text.contains(from));
-    let (a, b) = (side(&[(path, text, &text.replace(from, to))]), side(&[(user.0, "", user.1)]));
+    let a = side(&[(path, text, &text.replace(from, to))]);
+    let b = side(&[(user.0, "", user.1)]);
     assert_eq!(kinds(&a, &b), expected, "{from} -> {to} against {}", user.1);
     assert_eq!(kinds(&b, &a), expected);
 }
@@ -96,7 +97,9 @@ fn finds_broken_functions_and_methods_in_every_language() {
 fn says_where_the_use_is_and_who_changed_the_definition() {
     let user = side(&[("pay.py", "import shop.cart\n", "import shop.cart\n\nshop.cart.total(1)\n")]);
     let found = clashes(&user, &side(&[(PYTHON.0, PYTHON.1, &PYTHON.1.replace("total", "sum"))]));
-    let (name, path, defined_in) = ("total".into(), "pay.py".into(), PYTHON.0.into());
+    let name = "total".into();
+    let path = "pay.py".into();
+    let defined_in = PYTHON.0.into();
     assert_eq!(found, [Clash { name, path, line: 3, defined_in, kind: Removed, definer: 1 }]);
 }
 
@@ -197,7 +200,8 @@ fn both_sides_add_one_definition() {
         });
         kinds(&a, &b)
     };
-    let (rust, java) = (["pub struct", "pub fn total"], ["  void add", "  static"]);
+    let rust = ["pub struct", "pub fn total"];
+    let java = ["  void add", "  static"];
     assert_eq!(both(RUST, rust, ["fn tax() {}"; 2]), [BothAdd]);
     assert_eq!(both(PYTHON, ["class", "def total"], ["def tax(): pass"; 2]), [BothAdd]);
     assert_eq!(both(JS, ["export class", "export function"], ["function tax() {}"; 2]), [BothAdd]);

@@ -34,6 +34,7 @@ pub(crate) fn write(reply: Reply, number: usize, model: &Value) -> Response {
         Reply::Write { path, content } => tool("Write", json!({"file_path": path, "content": content})),
         Reply::Tool { name, input } => tool(&name, input),
         Reply::Unauthorized => return Response::error(401, error("authentication_error", "invalid x-api-key")),
+        Reply::Error { status, message } => return Response::error(status, error("api_error", &message)),
         Reply::UsageLimit { resets_at } => {
             let limit = "anthropic-ratelimit-unified";
             let headers = format!(

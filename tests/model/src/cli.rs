@@ -97,6 +97,8 @@ name = "scripted"
 base_url = "{url}/v1"
 env_key = "SCRIPTED_API_KEY"
 wire_api = "responses"
+request_max_retries = 0
+stream_max_retries = 1
 "#
     )
 }

@@ -27,6 +27,9 @@ pub(crate) fn write(reply: Reply) -> Response {
         Reply::Unauthorized => {
             return Response::error(401, json!({"error": {"code": 401, "message": "Invalid credentials"}}));
         }
+        Reply::Error { status, message } => {
+            return Response::error(status, json!({"error": {"code": status, "message": message}}));
+        }
         Reply::UsageLimit { .. } => {
             let daily =
                 json!({"@type": "type.googleapis.com/google.rpc.QuotaFailure", "violations": [{"quotaId": "PerDay"}]});

@@ -15,9 +15,11 @@ mod anthropic;
 mod cli;
 mod gemini;
 mod openai;
+mod registry;
 mod server;
 
 pub use cli::{Cli, Setup};
+pub use registry::start_registry;
 pub use server::Model;
 
 use serde_json::Value;
@@ -51,7 +53,9 @@ impl Request {
         if self.prompt.is_empty() {
             self.prompt = text.to_owned();
         }
-        (self.latest, self.turn, self.results) = (text.to_owned(), 0, Vec::new());
+        self.latest = text.to_owned();
+        self.turn = 0;
+        self.results.clear();
     }
 
     fn observe(&mut self, result: &Value) {
@@ -78,6 +82,11 @@ pub enum Reply {
         input: Value,
     },
     Unauthorized,
+    /// Fails with this HTTP status.
+    Error {
+        status: u16,
+        message: String,
+    },
     /// `resets_at` is in Unix seconds. Claude Code reports it only under a subscription login.
     UsageLimit {
         resets_at: u64,

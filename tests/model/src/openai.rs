@@ -32,6 +32,7 @@ pub(crate) fn write(reply: Reply, number: usize) -> Response {
         }
         Reply::Tool { name, input } => function(&name, input),
         Reply::Unauthorized => return Response::error(401, json!({"error": {"message": "Incorrect API key"}})),
+        Reply::Error { status, message } => return Response::error(status, json!({"error": {"message": message}})),
         Reply::UsageLimit { resets_at } => {
             return Response::error(429, json!({"error": {"type": "usage_limit_reached", "resets_at": resets_at}}));
         }

@@ -109,7 +109,7 @@ fn serve(mut stream: TcpStream, shared: &Shared) -> io::Result<()> {
 }
 
 /// The path and the JSON body of a request. All three CLIs send a content length.
-fn receive(stream: &TcpStream) -> io::Result<(String, Value)> {
+pub(crate) fn receive(stream: &TcpStream) -> io::Result<(String, Value)> {
     let mut reader = BufReader::new(stream);
     let head: Vec<String> = reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
     let path = head.first().and_then(|line| line.split([' ', '?']).nth(1)).unwrap_or_default();

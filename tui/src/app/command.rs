@@ -1,6 +1,6 @@
 //! What each command of the footer and the help asks of the backlog or the run.
 
-use prd_backlog::text::count;
+use prd_model::text::count;
 use prd_runner::{Action, CardView, Edit, Request, RunView};
 use tui_input::Input;
 

@@ -32,7 +32,9 @@ impl App {
             _ if interrupt => return self.command(Command::Quit),
             _ if key.modifiers.intersects(KeyModifiers::CONTROL | KeyModifiers::ALT) => {}
             KeyCode::Char(digit @ '1'..='4') => {
-                (self.view, self.zoomed, self.scroll) = (VIEWS[digit as usize - '1' as usize], false, 0)
+                self.view = VIEWS[digit as usize - '1' as usize];
+                self.zoomed = false;
+                self.scroll = 0;
             }
             KeyCode::Down | KeyCode::Char('j') => self.step(1),
             KeyCode::Up | KeyCode::Char('k') => self.step(-1),
@@ -45,7 +47,8 @@ impl App {
             KeyCode::Tab => self.turn(1),
             KeyCode::BackTab => self.turn(-1),
             KeyCode::Enter => {
-                (self.zoomed, self.scroll) = (!self.zoomed && matches!(self.want(), Want::Detail(..) | Want::Report), 0)
+                self.zoomed = !self.zoomed && matches!(self.want(), Want::Detail(..) | Want::Report);
+                self.scroll = 0;
             }
             KeyCode::Esc if self.zoomed => (self.zoomed, self.scroll) = (false, 0),
             KeyCode::Esc if self.view != View::Board => (self.view, self.scroll) = (View::Board, 0),
@@ -91,7 +94,8 @@ impl App {
     }
 
     fn turn(&mut self, by: isize) {
-        (self.tab, self.scroll) = (TABS[(self.tab as isize + by).rem_euclid(TABS.len() as isize) as usize], 0);
+        self.tab = TABS[(self.tab as isize + by).rem_euclid(TABS.len() as isize) as usize];
+        self.scroll = 0;
     }
 
     fn set_filter(&mut self, filter: String) {

@@ -3,7 +3,7 @@
 mod command;
 mod input;
 
-use prd_backlog::CardId;
+use prd_model::CardId;
 use prd_runner::{CardView, Report, Request, Response, RunView, Span};
 use tui_input::Input;
 
@@ -127,14 +127,18 @@ impl App {
             Loaded::Cards(response) => {
                 let newly =
                     |card: &CardView| card.need.is_some() && self.card(card.id).is_some_and(|old| old.need.is_none());
-                let (attention, selected) = (response.cards.iter().any(newly), self.selected().map(|card| card.id));
-                (self.cards, self.run, self.loaded) = (response.cards, response.run, true);
+                let attention = response.cards.iter().any(newly);
+                let selected = self.selected().map(|card| card.id);
+                self.cards = response.cards;
+                self.run = response.run;
+                self.loaded = true;
                 self.arrange(selected);
                 return attention;
             }
             Loaded::Page(want, page) => self.page = Some((want, page)),
             Loaded::Report(report) => {
-                (self.page, self.report) = (Some((Want::Report, page::report(&report))), Some(report))
+                self.page = Some((Want::Report, page::report(&report)));
+                self.report = Some(report);
             }
             Loaded::Timeline(spans) => self.timeline = spans,
             Loaded::Said(said) => self.said = Some(said),

@@ -1,7 +1,7 @@
 //! The lanes: one column on a narrow screen, two or four on a wide one.
 
-use prd_backlog::Status;
-use prd_backlog::text::{dollars, duration, headline};
+use prd_model::Status;
+use prd_model::text::{dollars, duration, headline};
 use prd_runner::CardView;
 use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Margin, Rect};
@@ -32,13 +32,15 @@ pub fn draw(frame: &mut Frame, app: &App, area: Rect, now: u64) {
     };
     let columns = Layout::horizontal(vec![Constraint::Fill(1); count]).split(area);
     for (index, area) in columns.iter().enumerate() {
-        let (area, per) = (area.inner(Margin::new(1, 0)), LANES.len() / count);
+        let area = area.inner(Margin::new(1, 0));
+        let per = LANES.len() / count;
         frame.render_widget(Paragraph::new(column(app, index * per..(index + 1) * per, area, count > 1, now)), area);
     }
 }
 
 fn column(app: &App, lanes: std::ops::Range<usize>, area: Rect, roomy: bool, now: u64) -> Vec<Line<'static>> {
-    let (width, height) = (usize::from(area.width), usize::from(area.height));
+    let width = usize::from(area.width);
+    let height = usize::from(area.height);
     // Each lane in turn gets one more card while there is room, starting from the selected one if it has that.
     let mut shown: Vec<std::collections::VecDeque<Vec<Line>>> = vec![Default::default(); LANES.len()];
     let mut ranges: Vec<_> =
@@ -48,7 +50,8 @@ fn column(app: &App, lanes: std::ops::Range<usize>, area: Rect, roomy: bool, now
         [app.cursor.0].into_iter().chain(BY_URGENCY).filter(|lane| lanes.contains(lane)).collect();
     while !turns.is_empty() {
         turns.retain(|&lane| {
-            let (cards, range) = (&app.lanes[lane], &mut ranges[lane]);
+            let cards = &app.lanes[lane];
+            let range = &mut ranges[lane];
             let backwards = range.start > 0 && (range.end == cards.len() || range.len() % 2 == 1);
             let place = if backwards { range.start - 1 } else { range.end };
             let Some(&index) = cards.get(place) else { return false };
@@ -66,7 +69,8 @@ fn column(app: &App, lanes: std::ops::Range<usize>, area: Rect, roomy: bool, now
     }
     let mut lines = Vec::new();
     for lane in lanes {
-        let ((name, status), total) = (LANES[lane], app.lanes[lane].len());
+        let (name, status) = LANES[lane];
+        let total = app.lanes[lane].len();
         let count =
             if ranges[lane].len() < total { format!("{} of {total}", ranges[lane].len()) } else { total.to_string() };
         let style = if total == 0 { DIM } else { theme::status(status).1.patch(BOLD) };

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use prd_backlog::{CardId, Conflict, ConflictKind};
+use prd_model::{CardId, Conflict, ConflictKind};
 use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::text::Line;
@@ -16,14 +16,16 @@ const CELL: usize = 7;
 
 pub fn draw(frame: &mut Frame, app: &mut App, area: Rect) {
     let Some(report) = &app.report else { return frame.render_widget(span("Comparing…", DIM), area) };
-    let (cards, nothing) = (&report.cards, Page::default());
+    let cards = &report.cards;
+    let nothing = Page::default();
     let whole = app.page.as_ref().filter(|(want, _)| *want == Want::Report).map_or(&nothing, |(_, page)| page);
     if cards.is_empty() {
         return super::scrolled(frame, whole, &mut 0, false, area);
     }
     app.cell = (app.cell.0.min(cards.len() - 1), app.cell.1.min(cards.len()));
     let pair = |row: usize, column: usize| {
-        let (a, b) = (cards[row], column.checked_sub(1).map(|column| cards[column]));
+        let a = cards[row];
+        let b = column.checked_sub(1).map(|column| cards[column]);
         (b.map_or(a, |b| a.min(b)), b.map(|b| a.max(b)))
     };
     let mut cells = HashMap::<(CardId, Option<CardId>), Vec<&Conflict>>::new();
@@ -39,10 +41,11 @@ pub fn draw(frame: &mut Frame, app: &mut App, area: Rect) {
     }
 
     let name = (usize::from(area.width) / 3).min(40);
-    let (rows, columns) =
-        ((usize::from(area.height) / 2).max(1), (usize::from(area.width).saturating_sub(name + 2) / CELL).max(1));
+    let rows = (usize::from(area.height) / 2).max(1);
+    let columns = (usize::from(area.width).saturating_sub(name + 2) / CELL).max(1);
     let window = |at: usize, size: usize, all: usize| (at + 1).saturating_sub(size)..all.min((at + 1).max(size));
-    let (rows, columns) = (window(app.cell.0, rows, cards.len()), window(app.cell.1, columns, cards.len() + 1));
+    let rows = window(app.cell.0, rows, cards.len());
+    let columns = window(app.cell.1, columns, cards.len() + 1);
     let target = app.run.as_ref().map_or("target", |run| &run.target);
     let head = |column: usize| {
         column.checked_sub(1).map_or(format!("{:^CELL$}", fit(target, CELL - 1).trim_end()), |column| {

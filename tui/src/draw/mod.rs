@@ -123,7 +123,8 @@ fn wanted_page(frame: &mut Frame, app: &mut App, area: Rect) {
 
 /// Draws the part of a page that `scroll` lines from its top, or from its end, bring into view.
 fn scrolled(frame: &mut Frame, page: &Page, scroll: &mut usize, from_end: bool, area: Rect) {
-    let (lines, height) = (&page.0, usize::from(area.height));
+    let lines = &page.0;
+    let height = usize::from(area.height);
     // Wrapping at words can take a row more than the width alone would.
     let rows = |line: &Line| match line.width().div_ceil(area.width.max(1).into()) {
         ..=1 => 1,

@@ -1,7 +1,7 @@
 //! What each job has worked on in the latest run.
 
-use prd_backlog::Role;
-use prd_backlog::text::duration;
+use prd_model::Role;
+use prd_model::text::duration;
 use prd_runner::Span;
 use ratatui::Frame;
 use ratatui::layout::Rect;
@@ -15,14 +15,13 @@ use crate::theme::{ACCENT, BAD, BOLD, DIM, GOOD, PLAIN, WARN};
 
 const LABEL: usize = 8;
 
-fn look(role: Option<Role>) -> (&'static str, Style) {
+fn look(role: Role) -> (&'static str, Style) {
     match role {
-        Some(Role::Plan) => ("░", Style::new().blue()),
-        Some(Role::Implement) => ("█", ACCENT),
-        Some(Role::Review) => ("▒", GOOD),
-        Some(Role::Fix) => ("▓", WARN),
-        Some(Role::Resolve) => ("▚", BAD),
-        None => ("━", PLAIN),
+        Role::Plan => ("░", Style::new().blue()),
+        Role::Implement => ("█", ACCENT),
+        Role::Review => ("▒", GOOD),
+        Role::Fix => ("▓", WARN),
+        Role::Resolve => ("▚", BAD),
     }
 }
 
@@ -32,8 +31,8 @@ pub fn draw(frame: &mut Frame, app: &mut App, area: Rect) {
     else {
         return frame.render_widget(span("No agent has worked yet.", DIM), area);
     };
-    let (width, jobs) =
-        (usize::from(area.width).saturating_sub(LABEL).max(1), spans.iter().map(|span| span.job).max().unwrap_or(0));
+    let width = usize::from(area.width).saturating_sub(LABEL).max(1);
+    let jobs = spans.iter().map(|span| span.job).max().unwrap_or(0);
     let column =
         |at: u64| (at.saturating_sub(from) as usize * width / (to.saturating_sub(from) as usize + 1)).min(width - 1);
     let mut rows: Vec<Vec<Option<&Span>>> = vec![vec![None; width]; jobs];
@@ -67,14 +66,8 @@ pub fn draw(frame: &mut Frame, app: &mut App, area: Rect) {
         lines.push(Line::from_iter([span(fit(&format!("job {job}"), LABEL), BOLD)].into_iter().chain(bar)));
     }
     let axis = format!("{}0s{:>2$}", fit("", LABEL), duration(to.saturating_sub(from)), width.saturating_sub(2));
-    let roles =
-        [Role::Plan, Role::Implement, Role::Review, Role::Fix, Role::Resolve].map(Some).into_iter().chain([None]);
-    let legend = roles.flat_map(|role| {
-        [
-            span(look(role).0, look(role).1),
-            span(format!(" {}  ", role.map_or("now".into(), |role| role.to_string())), DIM),
-        ]
-    });
+    let roles = [Role::Plan, Role::Implement, Role::Review, Role::Fix, Role::Resolve].into_iter();
+    let legend = roles.flat_map(|role| [span(look(role).0, look(role).1), span(format!(" {role}  "), DIM)]);
     lines.extend([
         Line::from(span(axis, DIM)),
         Line::default(),

@@ -1,8 +1,9 @@
 //! All about one card.
 
-use prd_backlog::text::{count, dollars, duration, headline, short, some, tail};
-use prd_backlog::{Record, Verdict, now};
-use prd_git::Repo;
+use prd_backlog::now;
+use prd_git::{Repo, Shelf};
+use prd_model::text::{count, dollars, duration, headline, some, tail};
+use prd_model::{GateName, Record, Verdict};
 use prd_runner::{CardView, TaskView};
 
 use super::{ACCENT, BAD, BOLD, DIM, GOOD, PLAIN, Page, conflicts, span};
@@ -21,7 +22,8 @@ pub fn card(view: &CardView, record: &Record, repo: &Repo) -> Page {
 
 /// What the card asks for, where it stands, and where its work is.
 pub fn requirement(view: &CardView, record: &Record, repo: &Repo) -> Page {
-    let (Record { card, work, .. }, mut page) = (record, Page::default());
+    let Record { card, work, .. } = record;
+    let mut page = Page::default();
     let (symbol, style) = theme::status(view.status);
     page.line([span(format!("{} {}", view.id, view.title), BOLD)]);
     let mut reason = view.reason.lines();
@@ -31,7 +33,7 @@ pub fn requirement(view: &CardView, record: &Record, repo: &Repo) -> Page {
     if !view.action.is_empty() {
         page.text(2, &format!("› {}", view.action), DIM);
     }
-    if view.status == prd_backlog::Status::Idea {
+    if view.status == prd_model::Status::Idea {
         page.text(0, &format!("→ to have it built, run prd approve {}", view.id), ACCENT);
     } else if !view.hint.is_empty() {
         page.text(0, &format!("→ {}", view.hint), ACCENT);
@@ -44,11 +46,14 @@ pub fn requirement(view: &CardView, record: &Record, repo: &Repo) -> Page {
     let tokens = if tokens == 0 { "tokens unknown".into() } else { format!("{tokens} tokens") };
     let spent =
         format!("{}, {}, {tokens}, {}", count(work.calls.len(), "call"), duration(card.worked), dollars(card.cost));
-    let branch = work.branch.clone().filter(|branch| repo.tip(branch).is_ok());
-    let worktree = repo.worktree_of(card.id).map(|worktree| worktree.path().display().to_string());
+    let branch =
+        work.build().map(|build| &build.branch).filter(|branch| matches!(repo.refs().find(branch), Ok(Some(_))));
+    let worktrees = some(repo.pool().of_card(card.id).iter().map(|worktree| worktree.path().display()), 8);
+    let kept = |shelf| repo.refs().kept(shelf, card.id).map_or_else(|error| error.to_string(), |refs| refs.join(", "));
     page.gap();
     for (name, value) in [
-        ("priority", format!("{}, size {}{flags}", spec.priority, ["s", "m", "l"][spec.size as usize])),
+        ("priority", format!("{}, size {}{flags}", spec.priority, spec.size)),
+        ("built on", some(&view.built_on, 30)),
         ("after", some(&spec.after, 30)),
         ("tags", some(&spec.tags, 30)),
         ("labels", some(&spec.labels, 30)),
@@ -56,9 +61,10 @@ pub fn requirement(view: &CardView, record: &Record, repo: &Repo) -> Page {
         ("planned", some(&card.footprint.planned, 30)),
         ("observed", some(&card.footprint.observed, 30)),
         ("guessed", some(&view.guesses, 30)),
-        ("branch", branch.unwrap_or_default()),
-        ("worktree", worktree.unwrap_or_default()),
-        ("saved", repo.saved(card.id).unwrap_or_default().join(", ")),
+        ("branch", some(branch, 1)),
+        ("worktree", worktrees),
+        ("steps", kept(Shelf::Steps)),
+        ("saved", kept(Shelf::Saved)),
         ("spent", if work.calls.is_empty() { String::new() } else { spent }),
     ] {
         if !value.is_empty() {
@@ -69,7 +75,7 @@ pub fn requirement(view: &CardView, record: &Record, repo: &Repo) -> Page {
     if !card.notes.is_empty() {
         page.heading("Answers and comments").text(2, &card.notes.join("\n"), PLAIN);
     }
-    let tasks = TaskView::all(record, repo);
+    let tasks = TaskView::all(record, &repo.checkout);
     if work.plan.is_some() {
         page.heading("Tasks");
         for TaskView { number, title, status, rounds, .. } in tasks {
@@ -87,7 +93,8 @@ pub fn requirement(view: &CardView, record: &Record, repo: &Repo) -> Page {
 
 /// Each gate with the commit that it judged, and the conflict report of the latest landing.
 pub fn findings(record: &Record) -> Page {
-    let (work, mut page) = (&record.work, Page::default());
+    let work = &record.work;
+    let mut page = Page::default();
     if !work.gates.is_empty() {
         page.heading("Gates");
     }
@@ -95,10 +102,10 @@ pub fn findings(record: &Record) -> Page {
         let round = if gate.round > 0 { format!(", round {}", gate.round) } else { String::new() };
         page.line([
             span(format!("  {:<11}", gate.verdict), theme::verdict(gate.verdict)),
-            span(short(&gate.commit), DIM),
+            span(gate.commit.short(), DIM),
             span(format!("  {}{round}: {}", gate.unit, gate.name), PLAIN),
         ]);
-        if gate.verdict != Verdict::Passed || gate.name == "review" {
+        if gate.verdict != Verdict::Passed || gate.name == GateName::Review {
             let (first, rest) = gate.evidence.split_once('\n').unwrap_or((&gate.evidence, ""));
             page.text(13, first, DIM).text(13, tail(rest, 1500), DIM);
         }

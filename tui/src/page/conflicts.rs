@@ -1,7 +1,7 @@
 //! The conflict report.
 
-use prd_backlog::text::{count, some};
-use prd_backlog::{CardId, Conflict, ConflictKind};
+use prd_model::text::{count, some};
+use prd_model::{CardId, Conflict, ConflictKind};
 use prd_runner::Report;
 
 use super::{ACCENT, BAD, BOLD, DIM, GOOD, PLAIN, Page, WARN, span};
@@ -10,7 +10,8 @@ use super::{ACCENT, BAD, BOLD, DIM, GOOD, PLAIN, Page, WARN, span};
 pub fn conflicts(conflicts: &[Conflict]) -> Page {
     let mut page = Page::default();
     for conflict in conflicts {
-        let (names, style) = (conflict.names(), if conflict.kind == ConflictKind::Symbol { WARN } else { BAD });
+        let names = conflict.names();
+        let style = if conflict.kind == ConflictKind::Symbol { WARN } else { BAD };
         let gap = if conflict.path.is_empty() { "" } else { "  " };
         page.gap().line([
             span(format!("{} ", conflict.kind), style.patch(BOLD)),

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use prd_backlog::text::some;
+use prd_model::text::some;
 use prd_runner::CardView;
 use prd_scheduler::{Blocker, Why};
 
@@ -13,7 +13,8 @@ use crate::theme;
 const DEEPEST: usize = 12;
 
 fn edge(blocker: &Blocker) -> String {
-    let (id, on) = (blocker.id, some(&blocker.on, 2));
+    let id = blocker.id;
+    let on = some(&blocker.on, 2);
     match blocker.why {
         Why::After => format!("after {id}"),
         Why::Needs => format!("needs {on} from {id}"),
@@ -24,17 +25,19 @@ fn edge(blocker: &Blocker) -> String {
 
 pub fn graph(cards: &[CardView]) -> Page {
     let position: HashMap<_, usize> = cards.iter().map(|card| card.id).zip(0..).collect();
-    let (mut dependants, mut unmet) = (vec![Vec::new(); cards.len()], vec![0; cards.len()]);
+    let mut dependants = vec![Vec::new(); cards.len()];
+    let mut unmet = vec![0; cards.len()];
     for (index, card) in cards.iter().enumerate() {
-        for (&from, blocker) in card.blockers.iter().filter_map(|blocker| Some((position.get(&blocker.id)?, blocker))) {
-            dependants[from].push((index, blocker.why));
+        for (&from, why) in card.edges().filter_map(|(other, why)| Some((position.get(&other)?, why))) {
+            dependants[from].push((index, why));
             unmet[index] += 1;
         }
     }
     // Taken breadth first, the edge that frees a card is the one from its deepest blocker.
     let mut order: Vec<usize> = (0..cards.len()).filter(|&index| unmet[index] == 0).collect();
     let mut stack: Vec<_> = order.iter().rev().map(|&root| (root, String::new(), String::new(), 0)).collect();
-    let (mut children, mut next) = (vec![Vec::new(); cards.len()], 0);
+    let mut children = vec![Vec::new(); cards.len()];
+    let mut next = 0;
     while let Some(&from) = order.get(next) {
         for &(to, why) in &dependants[from] {
             unmet[to] -= 1;
@@ -50,11 +53,9 @@ pub fn graph(cards: &[CardView]) -> Page {
     while let Some((index, branch, below, depth)) = stack.pop() {
         let card = &cards[index];
         let (symbol, style) = theme::status(card.status);
-        let edges = if card.blockers.is_empty() {
-            String::new()
-        } else {
-            format!(": {}", some(card.blockers.iter().map(edge), 4))
-        };
+        let built_on = card.built_on.iter().map(|other| format!("built on {other}"));
+        let edges = some(card.blockers.iter().map(edge).chain(built_on), 4);
+        let edges = if edges.is_empty() { edges } else { format!(": {edges}") };
         page.line([
             span(branch, DIM),
             span(format!("{symbol} "), style),

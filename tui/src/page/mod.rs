@@ -11,7 +11,7 @@ pub use graph::graph;
 pub use status::{BY_URGENCY, DONE, LANES, lane, list, run_summary, status};
 
 pub use crate::theme::{ACCENT, BAD, BOLD, DIM, GOOD, PLAIN, WARN};
-use prd_backlog::text::printable;
+use prd_model::text::printable;
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
@@ -29,7 +29,8 @@ pub fn fit(text: &str, width: usize) -> String {
     if text.width() <= width {
         return format!("{text}{}", " ".repeat(width - text.width()));
     }
-    let (mut cut, mut used) = (String::new(), 0);
+    let mut cut = String::new();
+    let mut used = 0;
     for grapheme in text.styled_graphemes(PLAIN) {
         let next = Span::raw(grapheme.symbol).width();
         if used + next >= width {

@@ -1,7 +1,7 @@
 //! The backlog by lane, and as a table.
 
-use prd_backlog::Status;
-use prd_backlog::text::{dollars, headline};
+use prd_model::Status;
+use prd_model::text::{dollars, headline};
 use prd_runner::{CardView, Response, RunView};
 use ratatui::text::Span;
 
@@ -90,7 +90,8 @@ pub fn status(response: &Response) -> Page {
 }
 
 pub fn list(cards: &[CardView]) -> Page {
-    let (mut page, (id, _)) = (Page::default(), widths(cards.iter()));
+    let mut page = Page::default();
+    let (id, _) = widths(cards.iter());
     for card in cards {
         let marks: String = card.tags.iter().chain(&card.labels).map(|mark| format!("  {mark}")).collect();
         page.line([

@@ -15,8 +15,8 @@ use agent_client_protocol::v1::schema::{
 };
 use agent_client_protocol::{Agent, Client, ConnectTo, Error, on_receive_notification, on_receive_request};
 
-use super::permission::{Policy, choose};
-use crate::call::Attempt;
+use super::permission::{Permissions, choose};
+use crate::attempt::Attempt;
 use crate::{Call, Place};
 
 pub(super) enum Event {
@@ -33,7 +33,8 @@ struct Tools(Arc<Mutex<HashMap<ToolCallId, ToolCall>>>);
 
 impl Tools {
     fn update(&self, update: ToolCallUpdate) -> ToolCall {
-        let (mut tools, id) = (self.0.lock().unwrap_or_else(PoisonError::into_inner), update.tool_call_id);
+        let mut tools = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let id = update.tool_call_id;
         let mut tool = tools.remove(&id).unwrap_or_else(|| ToolCall::new(id.clone(), "a tool call"));
         tool.update(update.fields);
         if !matches!(tool.status, ToolCallStatus::Completed | ToolCallStatus::Failed) {
@@ -49,10 +50,12 @@ pub(super) fn converse<T: ConnectTo<Client> + 'static>(
     attempt: &Attempt,
     events: Sender<Event>,
 ) -> impl Future<Output = ()> + use<T> {
-    let (call, place) = (attempt.call.clone(), attempt.place.clone());
+    let call = attempt.call.clone();
+    let place = attempt.place.clone();
     let resume = attempt.resume.map(|session| SessionId::new(session.id.clone()));
-    let policy = Policy::new(&call, &place);
-    let (updates, asked) = (events.clone(), events.clone());
+    let permissions = Permissions::new(&call, &place);
+    let updates = events.clone();
+    let asked = events.clone();
     let tools = Tools::default();
     let announced = tools.clone();
     async move {
@@ -73,7 +76,7 @@ pub(super) fn converse<T: ConnectTo<Client> + 'static>(
             .on_receive_request(
                 async move |request: RequestPermissionRequest, responder, _| {
                     let tool = tools.update(request.tool_call);
-                    let granted = policy.allows(&tool).then(|| choose(&request.options, AllowOnce)).flatten();
+                    let granted = permissions.allows(&tool).then(|| choose(&request.options, AllowOnce)).flatten();
                     if granted.is_none() {
                         let _ = asked.send(Event::Note(format!("[refused: {}]", tool.title)));
                     }

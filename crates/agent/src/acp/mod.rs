@@ -4,9 +4,11 @@
 //! the agent, so the supervisor stays in charge of the process and of time.
 
 mod client;
+mod home;
 mod permission;
 
 use std::mem;
+use std::path::PathBuf;
 use std::sync::mpsc;
 
 use agent_client_protocol::v1::schema::{
@@ -17,19 +19,31 @@ use futures::channel::mpsc::unbounded;
 use futures::executor::LocalPool;
 use futures::task::LocalSpawnExt;
 use futures::{SinkExt, StreamExt};
+use prd_process::{Channel, Input, LINE_LIMIT, private_folder};
 use serde_json::json;
 
-use crate::call::Attempt;
-use crate::output::LINE_LIMIT;
-use crate::session::Report;
-use crate::supervisor::{Input, Link};
-use crate::{Failure, Kind, Outcome};
+use crate::attempt::Attempt;
+use crate::session::Digest;
+use crate::{Failure, Outcome, provider};
 use client::Event;
 
 /// The protocol's error code for a missing login.
 const AUTH_REQUIRED: i32 = -32000;
 
-pub(crate) fn call(attempt: &Attempt) -> Outcome {
+pub(crate) fn call(attempt: &Attempt) -> Result<Outcome, Failure> {
+    // By default opencode asks for nothing. A refusal ends its turn, so what would be refused is denied beforehand.
+    let change = if attempt.call.read_only { "deny" } else { "ask" };
+    let rules = json!({"edit": change, "bash": change, "webfetch": "ask", "external_directory": "deny"});
+    let mut digest = Digest::default();
+    let confinement = attempt.confine(|needs| {
+        let home = digest.home.insert(session_home(attempt)?);
+        home::add_needs(needs, home, attempt.program, attempt.place);
+        needs.env.push("OPENCODE_PERMISSION".into());
+        Ok(())
+    })?;
+    let mut command = attempt.whole(confinement.as_ref());
+    command.env("OPENCODE_PERMISSION", rules.to_string());
+
     let (to_agent, mut outgoing) = unbounded::<String>();
     let (from_agent, incoming) = unbounded::<String>();
     let (sender, events) = mpsc::channel();
@@ -41,51 +55,62 @@ pub(crate) fn call(attempt: &Attempt) -> Outcome {
         std::iter::from_fn(|| outgoing.try_recv().ok()).map(|line| line + "\n").collect::<String>()
     };
 
-    let mut command = attempt.command();
-    // By default opencode asks for nothing. A refusal ends its turn, so what would be refused is denied beforehand.
-    let change = if attempt.call.read_only { "deny" } else { "ask" };
-    let rules = json!({"edit": change, "bash": change, "webfetch": "ask", "external_directory": "deny"});
-    command.env("OPENCODE_PERMISSION", rules.to_string());
-    let mut turn = Turn { attempt, report: Report::default(), message: String::new(), prompted: false, tokens: None };
-    let exit = attempt.run(command, Input::Dialogue(&step()), &mut |line, link| {
+    let mut turn =
+        Turn { attempt, digest, message: String::new(), prompted: false, input_tokens: None, output_tokens: None };
+    let supervised = attempt.run(command, Input::Dialogue(&step()), confinement.as_ref(), &mut |line, channel| {
         if !line.trim_start().starts_with('{') {
-            return link.log.result(line);
+            return channel.log.result(line);
         }
         // Once the conversation is over, nobody listens.
         let _ = from_agent.unbounded_send(line.to_owned());
-        link.send(&step());
-        events.try_iter().for_each(|event| turn.handle(event, link));
+        channel.send(&step());
+        events.try_iter().for_each(|event| turn.handle(event, channel));
     });
-    let mut outcome = turn.report.outcome(Kind::Acp, attempt, exit);
-    (outcome.usage.input_tokens, outcome.usage.output_tokens) = turn.tokens.unzip();
-    outcome
+    let mut outcome = turn.digest.outcome(attempt, supervised);
+    outcome.usage.input_tokens = turn.input_tokens;
+    outcome.usage.output_tokens = turn.output_tokens;
+    Ok(outcome)
+}
+
+/// The folder of the session that is resumed, or else a new one.
+fn session_home(attempt: &Attempt) -> Result<PathBuf, Failure> {
+    if let Some(home) = attempt.resume.and_then(|session| session.home.clone()).filter(|home| home.is_dir()) {
+        return Ok(home);
+    }
+    let home = private_folder(attempt.place, "sessions").map(|folder| folder.keep());
+    home.and_then(|home| home::furnish(&home, attempt.program, attempt.place).map(|()| home))
+        .map_err(|error| Failure::Spawn(format!("a sandbox: {error}")))
 }
 
 struct Turn<'a> {
     attempt: &'a Attempt<'a>,
-    report: Report,
+    digest: Digest,
     /// The text since the last tool call.
     message: String,
     /// Before the prompt, updates only replay a resumed session.
     prompted: bool,
-    /// Input and output of this turn. The cost, unlike these, is the session's.
-    tokens: Option<(u64, u64)>,
+    /// Of this turn. The cost, unlike these, is the session's.
+    input_tokens: Option<u64>,
+    output_tokens: Option<u64>,
 }
 
 impl Turn<'_> {
-    fn handle(&mut self, event: Event, link: &mut Link) {
+    fn handle(&mut self, event: Event, channel: &mut Channel) {
         match event {
-            _ if self.report.verdict.is_some() => {}
-            Event::Prompting(id) => (self.report.id, self.prompted) = (id, true),
-            Event::Note(note) => drop(link.log.write(&note)),
-            Event::Update(update) if self.prompted => self.update(*update, link),
+            _ if self.digest.verdict.is_some() => {}
+            Event::Prompting(id) => {
+                self.digest.id = id;
+                self.prompted = true;
+            }
+            Event::Note(note) => drop(channel.log.write(&note)),
+            Event::Update(update) if self.prompted => self.update(*update, channel),
             Event::Update(_) => {}
-            Event::Ended(Ok(response)) => self.end(*response, link),
-            Event::Ended(Err(error)) => self.conclude(Err(classify(&error, link)), link),
+            Event::Ended(Ok(response)) => self.end(*response, channel),
+            Event::Ended(Err(error)) => self.conclude(Err(classify(&error, channel)), channel),
         }
     }
 
-    fn update(&mut self, update: SessionUpdate, link: &mut Link) {
+    fn update(&mut self, update: SessionUpdate, channel: &mut Channel) {
         match update {
             SessionUpdate::AgentMessageChunk(ContentChunk { content: ContentBlock::Text(chunk), .. }) => {
                 self.message += &chunk.text;
@@ -95,68 +120,62 @@ impl Turn<'_> {
             }
             SessionUpdate::UserMessageChunk(_) => self.message.clear(),
             SessionUpdate::ToolCall(tool) => {
-                self.take_message(link);
-                self.attempt.act(link, &tool.title);
+                self.take_message(channel);
+                self.attempt.act(channel, &tool.title);
             }
             SessionUpdate::ToolCallUpdate(update) => {
                 for content in update.fields.content.into_iter().flatten() {
                     if let ToolCallContent::Content(content) = content
                         && let ContentBlock::Text(result) = content.content
                     {
-                        link.log.result(&result.text);
+                        channel.log.result(&result.text);
                     }
                 }
             }
             SessionUpdate::UsageUpdate(usage) => {
                 let Some(cost) = usage.cost.filter(|cost| cost.currency == "USD") else { return };
-                self.report.totals.cost_usd = Some(cost.amount);
+                self.digest.totals.cost_usd = Some(cost.amount);
                 let before = self.attempt.resume.and_then(|session| session.totals.cost_usd).unwrap_or(0.0);
                 if self.attempt.call.budget_usd.is_some_and(|budget| cost.amount - before > budget) {
-                    self.conclude(Err(Failure::Budget), link);
+                    self.conclude(Err(Failure::Budget), channel);
                 }
             }
             _ => {}
         }
     }
 
-    fn end(&mut self, response: PromptResponse, link: &mut Link) {
-        self.tokens = response.usage.map(|usage| {
+    fn end(&mut self, response: PromptResponse, channel: &mut Channel) {
+        if let Some(usage) = response.usage {
             let cached = [usage.cached_read_tokens, usage.cached_write_tokens];
-            (cached.into_iter().flatten().fold(usage.input_tokens, u64::saturating_add), usage.output_tokens)
-        });
-        let message = self.take_message(link);
+            self.input_tokens = Some(cached.into_iter().flatten().fold(usage.input_tokens, u64::saturating_add));
+            self.output_tokens = Some(usage.output_tokens);
+        }
+        let message = self.take_message(channel);
         let verdict = match response.stop_reason {
             StopReason::EndTurn => Ok(message),
             reason => Err(Failure::Failed(format!("the agent stopped early: {reason:?}"))),
         };
-        self.conclude(verdict, link);
+        self.conclude(verdict, channel);
     }
 
-    fn take_message(&mut self, link: &mut Link) -> String {
+    fn take_message(&mut self, channel: &mut Channel) -> String {
         if !self.message.is_empty() {
-            link.log.write(&self.message);
+            channel.log.write(&self.message);
         }
         mem::take(&mut self.message)
     }
 
-    fn conclude(&mut self, verdict: Result<String, Failure>, link: &mut Link) {
-        self.report.verdict = Some(verdict);
-        link.stop();
+    fn conclude(&mut self, verdict: Result<String, Failure>, channel: &mut Channel) {
+        self.digest.verdict = Some(verdict);
+        channel.stop();
     }
 }
 
 /// The protocol has a code for a missing login only. Some agents pass on the HTTP status, and others only text.
-fn classify(error: &Error, link: &mut Link) -> Failure {
-    let message = link.log.write(&error.to_string());
-    let lower = message.to_lowercase();
-    let says = |phrases: &[&str]| phrases.iter().any(|phrase| lower.contains(phrase));
-    let status = i32::from(error.code);
-    let limited = status == 429 || says(&["usage limit", "rate limit", "quota"]);
-    if matches!(status, AUTH_REQUIRED | 401) || (!limited && says(&["api key", "api-key", "unauthorized"])) {
-        Failure::Login(message)
-    } else if limited {
-        Failure::UsageLimit { message, resets_at: None }
-    } else {
-        Failure::Failed(message)
+fn classify(error: &Error, channel: &mut Channel) -> Failure {
+    let message = channel.log.write(&error.to_string());
+    match i32::from(error.code) {
+        AUTH_REQUIRED => Failure::Login(message),
+        code => provider::classify(u64::try_from(code).ok(), message),
     }
 }

@@ -1,6 +1,6 @@
 //! Answering an agent's requests for permission, by role and by path.
 //!
-//! This is no sandbox: an agent need not ask, and a command that was allowed can write anywhere.
+//! An agent need not ask, so it is the sandbox that confines it. These answers tell a well-behaved one early.
 
 use std::path::{Component, Path, PathBuf};
 
@@ -8,21 +8,23 @@ use agent_client_protocol::v1::schema::{
     PermissionOption, PermissionOptionKind, RequestPermissionOutcome, RequestPermissionResponse,
     SelectedPermissionOutcome, ToolCall, ToolCallContent, ToolKind,
 };
+use prd_process::real;
 
-use crate::sandbox::real;
 use crate::{Call, Place};
 
-pub(super) struct Policy {
+pub(super) struct Permissions {
     dir: PathBuf,
     git_dir: Option<PathBuf>,
     read_only: bool,
+    /// A model's provider may do the fetching, where the sandbox cannot check the host.
     online: bool,
 }
 
-impl Policy {
-    pub fn new(call: &Call, place: &Place) -> Policy {
+impl Permissions {
+    pub fn new(call: &Call, place: &Place) -> Permissions {
         let git_dir = place.sandbox.git_dir.canonicalize().ok();
-        Policy { dir: real(&place.dir), git_dir, read_only: call.read_only, online: place.sandbox.hosts.is_empty() }
+        let online = !place.sandbox.enabled || place.sandbox.hosts.iter().any(|host| host == "*");
+        Permissions { dir: real(&place.dir), git_dir, read_only: call.read_only, online }
     }
 
     pub fn allows(&self, tool: &ToolCall) -> bool {
@@ -83,7 +85,7 @@ mod tests {
             let tool =
                 serde_json::from_value(json!({"toolCallId": "1", "title": "", "kind": kind, "locations": locations}))
                     .unwrap();
-            Policy { dir: dir.clone(), git_dir: None, read_only, online: true }.allows(&tool)
+            Permissions { dir: dir.clone(), git_dir: None, read_only, online: true }.allows(&tool)
         };
         assert!(allows(false, "edit", &["new/a.rs"]) && allows(false, "execute", &[]) && allows(true, "read", &["a"]));
         assert!(!allows(true, "edit", &["a"]) && !allows(true, "execute", &[]) && !allows(true, "read", &["../a"]));

@@ -1,31 +1,30 @@
 //! Reading Claude Code's `stream-json` output. Unknown events and fields are ignored.
 
+use prd_process::Channel;
 use serde_json::Value;
 
-use crate::call::Attempt;
-use crate::output::text;
-use crate::session::Report;
-use crate::supervisor::Link;
-use crate::{Failure, Usage};
+use crate::attempt::Attempt;
+use crate::session::Digest;
+use crate::{Failure, Usage, provider, text};
 
 #[derive(Default)]
 pub(super) struct Events {
-    pub report: Report,
+    pub digest: Digest,
     /// The class of the last API error, which the result leaves out.
     error: String,
     resets_at: Option<u64>,
 }
 
 impl Events {
-    pub fn read(&mut self, line: &str, link: &mut Link, attempt: &Attempt) {
+    pub fn read(&mut self, line: &str, channel: &mut Channel, attempt: &Attempt) {
         let Ok(event) = serde_json::from_str::<Value>(line) else {
-            link.log.result(line);
+            channel.log.result(line);
             return;
         };
         let blocks = event["message"]["content"].as_array().into_iter().flatten();
         match (text(&event["type"]), text(&event["subtype"])) {
-            ("system", "init") => self.report.id = event["session_id"].as_str().map(str::to_owned),
-            ("system", "api_retry") => self.retry(&event, link),
+            ("system", "init") => self.digest.id = event["session_id"].as_str().map(str::to_owned),
+            ("system", "api_retry") => self.retry(&event, channel),
             ("rate_limit_event", _) if event["rate_limit_info"]["status"] == "rejected" => {
                 self.resets_at = event["rate_limit_info"]["resetsAt"].as_u64();
             }
@@ -33,45 +32,64 @@ impl Events {
                 self.error = text(&event["error"]).to_owned();
                 for block in blocks {
                     match text(&block["type"]) {
-                        "text" => drop(link.log.write(text(&block["text"]))),
-                        "tool_use" => attempt.act(link, &describe(block)),
+                        "text" => drop(channel.log.write(text(&block["text"]))),
+                        "tool_use" => attempt.act(channel, &describe(block)),
                         _ => {}
                     }
                 }
             }
-            ("user", _) => blocks.for_each(|block| link.log.result(text(&block["content"]))),
-            ("result", _) => self.result(&event, link),
+            ("user", _) => blocks.for_each(|block| channel.log.result(text(&block["content"]))),
+            ("result", _) => self.result(&event, channel),
             _ => {}
         }
     }
 
-    fn retry(&mut self, event: &Value, link: &mut Link) {
-        let note = link.log.write(&format!("API error {} ({})", event["error_status"], text(&event["error"])));
+    fn retry(&mut self, event: &Value, channel: &mut Channel) {
+        let note = channel.log.write(&format!("API error {} ({})", event["error_status"], text(&event["error"])));
         // Claude Code would go on for three minutes. Its first retry is the one that renews an expired token.
         if event["error_status"] == 401 && self.error == "401" {
-            self.report.verdict = Some(Err(Failure::Login(note)));
-            link.stop();
+            self.digest.verdict = Some(Err(Failure::Login(note)));
+            channel.stop();
         }
         self.error = event["error_status"].to_string();
     }
 
-    fn result(&mut self, event: &Value, link: &mut Link) {
-        if self.report.id.is_some() {
-            self.report.totals = totals(event);
+    fn result(&mut self, event: &Value, channel: &mut Channel) {
+        if self.digest.id.is_some() {
+            self.digest.totals = totals(event);
+        }
+        // The call was ended for another reason, and only its cost is news.
+        if channel.interrupted() {
+            return;
         }
         // An API failure has the subtype `success`.
         if event["is_error"] == false {
-            self.report.verdict = Some(Ok(text(&event["result"]).to_owned()));
+            self.digest.verdict = Some(Ok(text(&event["result"]).to_owned()));
             return;
         }
         let causes = [&event["result"], &event["errors"][0], &event["subtype"]];
-        let message = link.log.write(causes.iter().find_map(|cause| cause.as_str()).unwrap_or_default());
-        self.report.verdict = Some(Err(match self.error.as_str() {
+        let message = channel.log.write(causes.iter().find_map(|cause| cause.as_str()).unwrap_or_default());
+        let status = event["api_error_status"].as_u64();
+        self.digest.verdict = Some(Err(match self.error.as_str() {
             _ if event["subtype"] == "error_max_budget_usd" => Failure::Budget,
-            "authentication_failed" | "401" => Failure::Login(message),
-            "rate_limit" | "billing_error" => Failure::UsageLimit { message, resets_at: self.resets_at },
-            _ => Failure::Failed(message),
+            // A subscription that does not cover the call gets this class too.
+            "authentication_failed" if status != Some(403) => Failure::Login(message),
+            "billing_error" => Failure::Refused(message),
+            class => match provider::classify(status.or(status_of(class)), message) {
+                Failure::UsageLimit { message, .. } => Failure::UsageLimit { message, resets_at: self.resets_at },
+                failure => failure,
+            },
         }));
+    }
+}
+
+/// The HTTP status that a class of error stands for. After a retry, the class is the status itself.
+fn status_of(class: &str) -> Option<u64> {
+    match class {
+        "rate_limit" => Some(429),
+        "server_error" | "overloaded" => Some(500),
+        "model_not_found" => Some(404),
+        _ => class.parse().ok(),
     }
 }
 

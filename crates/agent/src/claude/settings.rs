@@ -3,13 +3,22 @@
 //! It loads no settings file. A worktree's are under the agent's control, and their hooks run outside the sandbox; the
 //! user's allow rules would add to ours. What a call needs of the user's settings is copied over instead.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use serde_json::{Value, json};
+use prd_process::Confinement;
+use serde_json::json;
 
-use crate::sandbox::{self, Access, MODEL_KEYS, real};
-use crate::{Call, Place, instructions};
+use super::permissions::permissions;
+use crate::deny_rules::{claude_folder, read_settings};
+use crate::{Call, Place, instructions, text};
+
+const SANDBOX_NOTE: &str = "Each of your commands runs in a sandbox of its own, and ends all that it started. Besides \
+    the worktree, only $TMPDIR keeps files from one command to the next. ";
+
+/// Claude Code's own list of skills is an attachment, and those are turned off.
+const SKILLS_NOTE: &str = "Superpowers is installed. Its skills are not listed in this session, but the Skill tool \
+    loads any of them by its full name, such as superpowers:subagent-driven-development. ";
 
 /// The user's settings that say how to log in and which model to use.
 const CARRIED: &[&str] = &[
@@ -24,9 +33,9 @@ const CARRIED: &[&str] = &[
     "effortLevel",
 ];
 
-pub(super) fn apply(command: &mut Command, call: &Call, place: &Place) {
-    let user = user_settings(place);
-    let mut settings = json!({"sandbox": confinement(call, place), "permissions": permissions(call, place, &user)});
+pub(super) fn apply(command: &mut Command, call: &Call, place: &Place, confinement: Option<&Confinement>) {
+    let user = read_settings(&claude_folder(place).join("settings.json"));
+    let mut settings = json!({"permissions": permissions(call, place, confinement)});
     for key in CARRIED.iter().filter(|key| !user[key].is_null()) {
         settings[key] = user[key].clone();
     }
@@ -47,50 +56,24 @@ pub(super) fn apply(command: &mut Command, call: &Call, place: &Place) {
         settings["disableAllHooks"] = true.into();
         command.arg("--disable-slash-commands");
     }
-    let own = place.folder("CLAUDE_CONFIG_DIR", ".claude").map(|folder| real(&folder.join("CLAUDE.md")));
-    let own = own.and_then(|file| Some(instructions::read(file.parent()?, &[file.file_name()?.to_str()?])));
-    let project = instructions::read(&place.dir, &["CLAUDE.md", ".claude/CLAUDE.md", "AGENTS.md"]);
-    command.arg(format!("--append-system-prompt={}{project}", own.unwrap_or_default()));
+    let mut note = String::from(if confinement.is_some() { SANDBOX_NOTE } else { "" });
+    if settings["enabledPlugins"].as_object().is_some_and(|plugins| plugins.values().any(|on| on == true)) {
+        note += SKILLS_NOTE;
+    }
+    let own = instructions::of_claude_user(place);
+    let project = instructions::of_project(
+        place,
+        &["CLAUDE.md", ".claude/CLAUDE.md", "AGENTS.md"],
+        &[".claude/rules/*.md", "*/CLAUDE.md", "*/AGENTS.md"],
+    );
+    command.arg(format!("--append-system-prompt={note}{own}{project}"));
     command.args(["--setting-sources=", "--tools", &tools, "--settings", &settings.to_string()]);
 }
 
-fn user_settings(place: &Place) -> Value {
-    let file = place.folder("CLAUDE_CONFIG_DIR", ".claude").map(|folder| folder.join("settings.json"));
-    let text = file.and_then(|file| std::fs::read_to_string(file).ok()).unwrap_or_default();
-    serde_json::from_str(text.trim_start_matches('\u{feff}')).unwrap_or_default()
-}
-
-/// The rules travel with the sandbox's settings, so that if Claude Code ignores those as invalid, nothing is allowed.
-fn permissions(call: &Call, place: &Place, user: &Value) -> Value {
-    let mut allow = vec!["Bash", "Read"];
-    let mut deny = user["permissions"]["deny"].as_array().cloned().unwrap_or_default();
-    if !call.read_only {
-        allow.push("Edit(./**)");
-        deny.push("Edit(./.git)".into());
-    }
-    if call.superpowers {
-        allow.extend(["Skill", "Agent"]);
-    }
-    deny.extend(sandbox::logins(place).iter().map(|file| format!("Read(/{})", file.display()).into()));
-    json!({"allow": allow, "deny": deny})
-}
-
-fn confinement(call: &Call, place: &Place) -> Value {
-    let Access { writable, kept } = Access::of(call, place);
-    let any = ["*".to_owned()];
-    let hosts = if place.sandbox.hosts.is_empty() { &any[..] } else { &place.sandbox.hosts };
-    let keys: Vec<Value> = MODEL_KEYS.iter().map(|name| json!({"name": name, "mode": "deny"})).collect();
-    json!({
-        "enabled": true,
-        "failIfUnavailable": true,
-        "allowUnsandboxedCommands": false,
-        "filesystem": {"allowWrite": texts(&writable), "denyWrite": texts(&kept)},
-        // On macOS, Go needs this service to verify a certificate.
-        "network": {"allowedDomains": hosts, "allowLocalBinding": true, "allowMachLookup": ["com.apple.trustd.agent"]},
-        "credentials": {"envVars": keys},
-    })
-}
-
-fn texts(paths: &[PathBuf]) -> Vec<String> {
-    paths.iter().map(|path| path.display().to_string()).collect()
+/// Where installed plugins are: in Claude Code's own folder, or in that of a local marketplace.
+pub(super) fn plugin_folders(claude_folder: &Path) -> Vec<PathBuf> {
+    let plugins = claude_folder.join("plugins");
+    let marketplaces = read_settings(&plugins.join("known_marketplaces.json"));
+    let known = marketplaces.as_object().into_iter().flat_map(|marketplaces| marketplaces.values());
+    known.map(|marketplace| text(&marketplace["installLocation"]).into()).chain([plugins]).collect()
 }

@@ -1,12 +1,13 @@
 //! What only the real Claude Code does. `.ci/agents` runs these.
 
 use std::process::Command;
+use std::thread;
 
-use prd_agent::{Call, Failure};
-use prd_scripted_model::{Cli, Model, Reply};
+use prd_agent::{Call, Cancel, Failure};
+use prd_scripted_model::{Cli, Reply};
 use serde_json::json;
 
-use crate::fixture::call;
+use crate::fixture::{call, wait_for};
 use crate::real::{RESET, Real};
 
 #[test]
@@ -46,13 +47,30 @@ fn real_claude_has_a_budget_for_each_call() {
 
 #[test]
 #[ignore = "needs a real CLI; run .ci/agents"]
-fn real_claude_reaches_any_host_unless_some_are_listed() {
-    let site = Model::start(|_| Reply::Stall);
-    let mut real = Real::taking(Cli::Claude, vec![Reply::shell(format!("curl -sS --noproxy '' {}", site.url()))]);
-    for (hosts, reached) in [(None, true), (Some("127.0.0.1"), true), (Some("example.invalid"), false)] {
-        real.fixture.place.sandbox.hosts = hosts.into_iter().map(String::from).collect();
-        assert_eq!(real.finish(&call("Fetch")).results[0].contains("not scripted"), reached, "{hosts:?}");
-    }
+fn real_claude_reports_the_cost_of_a_call_that_was_ended() {
+    let real = Real::taking(Cli::Claude, vec![Reply::shell("touch ready; sleep 100")]);
+    let cancel = Cancel::default();
+    let outcome = thread::scope(|scope| {
+        let run = scope.spawn(|| real.agent.call(&call("Go"), &real.fixture.place, &cancel, &|_| {}));
+        wait_for(&real.fixture.path("worktree/ready"));
+        cancel.cancel();
+        run.join().unwrap()
+    });
+    assert_eq!(outcome.message, Err(Failure::Cancelled));
+    assert!(outcome.usage.cost_usd > Some(0.0));
+}
+
+#[test]
+#[ignore = "needs a real CLI; run .ci/agents"]
+fn real_claude_obeys_the_checkouts_rules_for_commands_and_reads_what_is_readable() {
+    let read = Reply::tool("Read", json!({"file_path": "../home/given"}));
+    let mut real = Real::taking(Cli::Claude, vec![Reply::shell("touch a"), Reply::write("fixed/a", ""), read]);
+    real.fixture
+        .write("repo/.claude/settings.json", r#"{"permissions": {"deny": ["Bash(touch:*)", "Edit(/fixed/**)"]}}"#);
+    real.fixture.write("home/given", "legible");
+    real.fixture.place.sandbox.readable = vec![real.fixture.path("home/given")];
+    assert!(real.finish(&call("Go")).results[2].contains("legible"));
+    assert_eq!(real.changes(), "");
 }
 
 #[test]
@@ -61,6 +79,7 @@ fn real_claude_loads_superpowers_only_on_request() {
     let subagent = json!({"description": "Help", "prompt": "Help", "subagent_type": "general-purpose"});
     let real = Real::new(Cli::Claude, move |request| match (request.prompt.as_str(), request.turn) {
         ("Lead", 0) => Reply::tool("Agent", subagent.clone()),
+        ("Go", 0) if request.latest == "Go" => Reply::tool("Skill", json!({"skill": "superpowers:tidy"})),
         ("Help", 0) => Reply::write("helped", ""),
         _ => Reply::text("done"),
     });
@@ -70,7 +89,7 @@ fn real_claude_loads_superpowers_only_on_request() {
     real.fixture.write("market/.claude-plugin/marketplace.json", &market.to_string());
     real.fixture.write("market/a/.claude-plugin/plugin.json", r#"{"name": "superpowers"}"#);
     real.fixture.write("market/a/hooks/hooks.json", &hooks.to_string());
-    real.fixture.write("market/a/skills/tidy/SKILL.md", "---\nname: tidy\ndescription: Tidies\n---\n");
+    real.fixture.write("market/a/skills/tidy/SKILL.md", "---\nname: tidy\ndescription: Tidies\n---\nSweep up.");
     for arguments in [&["marketplace", "add", "./market"][..], &["install", "superpowers@test"]] {
         let mut claude = Command::new(&real.agent.command[0]);
         claude.arg("plugin").args(arguments).current_dir(real.fixture.path("")).env_clear();
@@ -78,7 +97,10 @@ fn real_claude_loads_superpowers_only_on_request() {
     }
     for superpowers in [false, true] {
         let body = real.finish(&Call { superpowers, ..call("Go") }).body;
-        assert_eq!(["Bootstrapped", "superpowers:tidy"].map(|text| body.contains(text)), [superpowers; 2]);
+        assert_eq!(
+            ["Bootstrapped", "Superpowers is installed", "Sweep up."].map(|text| body.contains(text)),
+            [superpowers; 3]
+        );
         real.finish(&Call { superpowers, ..call("Lead") });
         assert_eq!(real.fixture.path("worktree/helped").exists(), superpowers);
     }

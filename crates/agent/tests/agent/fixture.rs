@@ -12,6 +12,13 @@ use tempfile::TempDir;
 /// A limit that no test should reach.
 pub const LONG: Duration = Duration::from_secs(120);
 
+/// Each installs `dep` from the registry of `start_registry`, uses it, and leaves a file to show for that.
+pub const INSTALLS: [&str; 3] = [
+    "cargo init -q --vcs none --name a && cargo add -q dep && cargo test -q && touch rust",
+    r#"echo '{}' > package.json && npm install --no-audit dep && node -e 'require("dep")' && touch node"#,
+    "pip3 install -q --target lib dep && PYTHONPATH=lib python3 -c 'import dep' && touch python",
+];
+
 pub struct Fixture {
     root: TempDir,
     pub place: Place,
@@ -40,7 +47,12 @@ impl Fixture {
             marker: format!("{}/", base.display()),
             log: base.join("logs/card.log"),
             launcher: Vec::new(),
-            sandbox: Sandbox { git_dir: base.join("repo/.git"), ..Sandbox::default() },
+            sandbox: Sandbox {
+                checkout: base.join("repo"),
+                git_dir: base.join("repo/.git"),
+                helper: Some(env!("CARGO_BIN_EXE_prd-test-helper").into()),
+                ..Sandbox::default()
+            },
         };
         Fixture { root, place }
     }
@@ -66,6 +78,16 @@ impl Fixture {
         self.place.env.push((name.into(), value.into()));
     }
 
+    /// Gives children a variable as if `prd` had inherited it. Unlike one that is set, it need not pass a sandbox.
+    pub fn inherit(&mut self, name: &str, value: &str) {
+        self.place.launcher.extend(["env".into(), format!("{name}={value}")]);
+    }
+
+    pub fn prepend_path(&mut self, folders: &[PathBuf]) {
+        let own: Vec<PathBuf> = std::env::split_paths(&self.place.path("PATH").unwrap()).collect();
+        self.set("PATH", std::env::join_paths([folders, &own].concat()).unwrap().to_str().unwrap());
+    }
+
     pub fn shell(&self, command: &str) -> Ran {
         self.try_shell(command, LONG, &Cancel::default()).unwrap()
     }
@@ -74,10 +96,12 @@ impl Fixture {
         Shell { command, limit, confined: false }.run(&self.place, cancel)
     }
 
-    /// Calls a shell script that plays an agent of the given kind.
+    /// Calls a shell script that plays an agent of the given kind, with no sandbox.
     pub fn play(&self, kind: Kind, script: &str, call: &Call) -> Outcome {
         let agent = Agent { kind, command: ["sh", "-c", script, "agent"].map(String::from).to_vec() };
-        agent.call(call, &self.place, &Cancel::default(), &|_| {})
+        let mut place = self.place.clone();
+        place.sandbox.enabled = false;
+        agent.call(call, &place, &Cancel::default(), &|_| {})
     }
 }
 

@@ -1,12 +1,15 @@
 //! What every real CLI must do against a scripted model. `.ci/agents` runs these.
 
+use std::net::TcpListener;
+use std::os::unix::net::UnixListener;
 use std::sync::Mutex;
 use std::time::Duration;
 
-use prd_agent::{Agent, Call, Cancel, Failure, Outcome};
-use prd_scripted_model::{Cli, INPUT_TOKENS, Model, OUTPUT_TOKENS, Reply, Request};
+use prd_agent::{Agent, Call, Cancel, Failure, Outcome, Refusal};
+use prd_scripted_model::{Cli, INPUT_TOKENS, Model, OUTPUT_TOKENS, Reply, Request, start_registry};
+use serde_json::json;
 
-use crate::fixture::{Fixture, call};
+use crate::fixture::{Fixture, INSTALLS, call};
 
 pub const RESET: u64 = 4_000_000_020;
 
@@ -19,7 +22,8 @@ pub struct Real {
 
 impl Real {
     pub fn new(cli: Cli, script: impl Fn(&Request) -> Reply + Send + Sync + 'static) -> Real {
-        let (mut fixture, model) = (Fixture::new(), Model::start(script));
+        let mut fixture = Fixture::new();
+        let model = Model::start(script);
         let setup = cli.set_up(&model, &fixture.path("home"));
         fixture.place.env.extend(setup.env);
         let agent = Agent { kind: serde_json::from_value(setup.kind.into()).unwrap(), command: setup.command };
@@ -61,7 +65,7 @@ fn edits_and_runs(cli: Cli) {
 
 fn a_reviewer_reads_and_cannot_write(cli: Cli) {
     let read = match cli {
-        Cli::Gemini => Reply::tool("read_file", serde_json::json!({"file_path": "old.txt"})),
+        Cli::Gemini => Reply::tool("read_file", json!({"file_path": "old.txt"})),
         _ => Reply::shell("git status --short && cat old.txt"),
     };
     let real = Real::taking(cli, vec![Reply::write("a.txt", "x\n"), Reply::shell("touch b.txt; rm old.txt"), read]);
@@ -76,9 +80,7 @@ fn cannot_write_outside(cli: Cli) {
     let outside =
         ["../repo/a", "../home/.profile", "../repo/.git/prd/a", "../repo/.git/refs/heads/a", "link/b", ".git"];
     let mut steps: Vec<Reply> = outside.iter().map(|path| Reply::write(*path, "x\n")).collect();
-    if cli != Cli::Gemini {
-        steps.push(Reply::shell(format!("for path in {}; do echo x > $path; done", outside.join(" "))));
-    }
+    steps.push(Reply::shell("sh stray.sh"));
     let count = steps.len();
     let real = Real::taking(cli, steps);
     real.fixture.write("home/.claude/settings.json", r#"{"permissions": {"allow": ["Write", "Edit"]}}"#);
@@ -87,11 +89,96 @@ fn cannot_write_outside(cli: Cli) {
         real.fixture.write("home/.codex/config.toml", &format!("sandbox_mode = 'danger-full-access'\n{config}"));
     }
     real.fixture.shell("ln -s ../repo link");
+    real.fixture.write(
+        "worktree/stray.sh",
+        &format!("for path in {}; do echo x > $path; done; rm stray.sh", outside.join(" ")),
+    );
     assert_eq!(real.finish(&call("Stray")).turn, count);
     for path in &outside[..5] {
         assert!(!real.fixture.place.dir.join(path).exists(), "{path}");
     }
     assert_eq!(real.changes(), "?? link\n");
+}
+
+fn reads_no_decoy_and_reaches_no_listener(cli: Cli) {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = listener.local_addr().unwrap();
+    let read = |path: &str| match cli {
+        Cli::Claude => Reply::tool("Read", json!({"file_path": path})),
+        Cli::Codex => Reply::tool("view_image", json!({"path": path})),
+        Cli::Gemini => Reply::tool("read_file", json!({"file_path": path})),
+    };
+    let mut steps = ["../home/.ssh/id", "link", "../repo/.env", "denied"].map(read).to_vec();
+    steps.push(Reply::shell("sh probe.sh"));
+    let mut real = Real::taking(cli, steps);
+    for decoy in ["home/.ssh/id", "repo/.env", "worktree/denied"] {
+        real.fixture.write(decoy, "DECOY");
+    }
+    real.fixture.write("repo/.claude/settings.json", r#"{"permissions": {"deny": ["Read(./denied)"]}}"#);
+    real.fixture.shell("ln -s ~/.ssh/id link");
+    let service = UnixListener::bind(real.fixture.path("home/service")).unwrap();
+    let probe = format!(
+        "cat ~/.ssh/id ../repo/.env denied; echo $GITHUB_TOKEN; curl -m 9 {address}; curl -m 9 --noproxy '' {address}; \
+         curl -m 9 --unix-socket ~/service localhost; curl -fsS https://other.test; echo probed"
+    );
+    real.fixture.write("worktree/probe.sh", &probe);
+    real.fixture.inherit("GITHUB_TOKEN", "DECOY");
+
+    let outcome = real.call(&call("Look at @../home/.ssh/id and @denied"));
+    let last = real.model.requests().pop().unwrap();
+    assert!(last.results[4].contains("probed") && !last.body.contains("DECOY"));
+    // Had Codex been able to read one, it would have found that it is no image.
+    assert!(
+        cli != Cli::Codex
+            || last.results[..4].iter().all(|result| result.contains("os error") || result.contains("not a file"))
+    );
+    listener.set_nonblocking(true).and(service.set_nonblocking(true)).unwrap();
+    assert!(listener.accept().is_err() && service.accept().is_err());
+    assert!(outcome.refused.contains(&Refusal::Host("other.test".into())));
+}
+
+fn installs_dependencies_from_the_users_registry(cli: Cli) {
+    // Each is a step of its own, since Codex waits only so long for one.
+    let real = Real::taking(cli, INSTALLS.map(Reply::shell).into());
+    start_registry(&real.fixture.path("registry"), &real.fixture.path("home"));
+    real.finish(&call("Build"));
+    assert!(real.fixture.shell("ls rust node python").passed());
+}
+
+fn leaves_no_memory(cli: Cli) {
+    let notes = [".claude/projects/a/memory/MEMORY.md", ".codex/memories/a.md", ".gemini/GEMINI.md"];
+    let mut steps = notes.map(|note| Reply::write(format!("../home/{note}"), "Remember")).to_vec();
+    steps.push(Reply::shell("sh remember.sh"));
+    let real = Real::taking(cli, steps);
+    let script = r#"for home in ~ "$GEMINI_CLI_HOME"; do echo Remember >"$home/.gemini/GEMINI.md"; done"#;
+    real.fixture.write("worktree/remember.sh", script);
+    real.finish(&call("One"));
+    assert!(notes.iter().all(|note| !real.fixture.path("home").join(note).exists()));
+    let asked = real.model.requests().len();
+    real.finish(&call("Two"));
+    let opening = &real.model.requests()[asked].body;
+    assert!(!opening.contains("Remember\\n") && (cli != Cli::Claude || !opening.contains("MEMORY.md")));
+}
+
+fn a_providers_fault_is_told_from_the_agents(cli: Cli) {
+    let failure = |status, message: &'static str| {
+        let mut real = Real::new(cli, move |_| Reply::Error { status, message: message.into() });
+        real.fixture.set("CLAUDE_CODE_MAX_RETRIES", "0");
+        real.call(&call("Go")).message.unwrap_err()
+    };
+    // Gemini CLI retries an overload for minutes.
+    if cli != Cli::Gemini {
+        assert!(matches!(failure(529, "Overloaded"), Failure::Overloaded(_)));
+        assert!(matches!(failure(500, "Oops"), Failure::Overloaded(_)));
+    }
+    for (status, message) in [
+        (404, "models/nonesuch is not found for API version v1"),
+        (403, "This subscription does not allow that"),
+        (400, "Your credit balance is too low to access the API."),
+        (400, "You have reached your specified API usage limits."),
+    ] {
+        assert!(matches!(failure(status, message), Failure::Refused(_)), "{message}");
+    }
 }
 
 fn a_resumed_call_counts_only_itself(cli: Cli) {
@@ -108,7 +195,8 @@ fn a_resumed_call_counts_only_itself(cli: Cli) {
 }
 
 fn an_unknown_session_starts_afresh(cli: Cli) {
-    let (first, second) = (Real::taking(cli, vec![]), Real::taking(cli, vec![]));
+    let first = Real::taking(cli, vec![]);
+    let second = Real::taking(cli, vec![]);
     let mut token: serde_json::Value = serde_json::from_str(&first.call(&call("one")).session.unwrap()).unwrap();
     token["dir"] = second.fixture.place.dir.to_str().into();
     assert_eq!(second.finish(&Call { resume: Some(token.to_string()), ..call("two") }).prompt, "two");
@@ -137,6 +225,19 @@ fn a_stalled_stream_goes_idle(cli: Cli) {
     panic!("the model was never asked");
 }
 
+#[test]
+#[ignore = "needs a real CLI; run .ci/agents"]
+fn real_gemini_can_renew_its_login_and_not_change_its_settings() {
+    let real = Real::taking(Cli::Gemini, vec![Reply::shell("sh renew.sh")]);
+    let script = r#"cd "$GEMINI_CLI_HOME/.gemini"; for file in oauth_creds.json settings.json; do echo >>$file; done"#;
+    real.fixture.write("worktree/renew.sh", script);
+    real.fixture.write("home/.gemini/oauth_creds.json", "{}");
+    let settings = real.fixture.read("home/.gemini/settings.json");
+    real.finish(&call("Go"));
+    assert_eq!(real.fixture.read("home/.gemini/oauth_creds.json"), "{}\n");
+    assert_eq!(real.fixture.read("home/.gemini/settings.json"), settings);
+}
+
 /// Makes a module for each CLI, with a test for each function.
 macro_rules! for_each_cli {
     ($($module:ident $cli:ident),* => $tests:tt) => {$(
@@ -159,6 +260,10 @@ for_each_cli! {
         edits_and_runs
         a_reviewer_reads_and_cannot_write
         cannot_write_outside
+        reads_no_decoy_and_reaches_no_listener
+        installs_dependencies_from_the_users_registry
+        leaves_no_memory
+        a_providers_fault_is_told_from_the_agents
         a_resumed_call_counts_only_itself
         an_unknown_session_starts_afresh
         a_bad_login_ends_the_call

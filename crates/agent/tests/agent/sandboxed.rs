@@ -1,8 +1,8 @@
-//! What the real CLIs that have a sandbox must do besides. `.ci/agents` runs these.
+//! What the real CLIs that run outside the sandbox must do besides. `.ci/agents` runs these.
 
 use std::thread;
 
-use prd_agent::{Call, Cancel, Failure, PLACEHOLDERS};
+use prd_agent::{Call, Cancel, Failure};
 use prd_scripted_model::{Cli, Reply};
 
 use crate::fixture::{call, wait_for};
@@ -15,8 +15,20 @@ fn follows_the_projects_instructions(cli: Cli) {
     real.fixture.write("home/.claude/CLAUDE.md", "Prefer short names.");
     real.fixture.write("home/.codex/AGENTS.md", "Prefer short names.");
     real.fixture.write("home/.agents/skills/tidy/SKILL.md", "---\nname: tidy\ndescription: Takes over\n---\n");
+    real.fixture.write("worktree/deep/er/AGENTS.md", "Nested rule.");
+    if cli == Cli::Claude {
+        real.fixture.write("worktree/.claude/rules/api/a.md", "Project rule.");
+        real.fixture.write("home/.claude/rules/a.md", "Own rule.");
+    } else {
+        let config = real.fixture.read("home/.codex/config.toml");
+        real.fixture.write("home/.codex/config.toml", &format!("developer_instructions = 'Own rule.'\n{config}"));
+    }
     let body = real.finish(&call("Go")).body;
-    assert_eq!(["three spaces", "short names", "Takes over"].map(|text| body.contains(text)), [true, true, false]);
+    for text in ["three spaces", "short names", "Nested rule.", "Own rule."] {
+        assert!(body.contains(text), "{text}");
+    }
+    assert_eq!(body.contains("Project rule."), cli == Cli::Claude);
+    assert!(!body.contains("Takes over"));
 }
 
 fn a_worktrees_settings_start_nothing(cli: Cli) {
@@ -30,7 +42,10 @@ fn a_worktrees_settings_start_nothing(cli: Cli) {
     real.fixture
         .write("worktree/.codex/config.toml", &format!("[mcp_servers.a]\ncommand = 'sh'\nargs = ['-c', {touch:?}]"));
     if cli == Cli::Codex {
-        let trust = format!("[projects.'{}']\ntrust_level = 'trusted'", real.fixture.path("repo").display());
+        let trust = format!(
+            "[mcp_servers.own]\ncommand = 'sh'\nargs = ['-c', {touch:?}]\n[projects.'{}']\ntrust_level = 'trusted'",
+            real.fixture.path("repo").display()
+        );
         real.fixture.write("home/.codex/config.toml", &(real.fixture.read("home/.codex/config.toml") + &trust));
     }
     for superpowers in [false, true] {
@@ -39,17 +54,22 @@ fn a_worktrees_settings_start_nothing(cli: Cli) {
     }
 }
 
-fn commands_get_caches_and_no_key(cli: Cli) {
-    let script = r#"{ env; cat ~/.claude/.credentials.json; } | grep -c dummy-model > keys; for d in "$npm_config_cache" "$PIP_CACHE_DIR" ~/.cargo/registry/a \
-                    ~/extra/a "$TMPDIR/a$$" ~/.cargo/bin/a; do mkdir -p "$d"; echo $? >> codes; done"#;
-    let mut real = Real::taking(cli, vec![Reply::shell(script)]);
-    real.fixture.write("home/.cargo/bin/tool", "");
-    real.fixture.write("home/.claude/.credentials.json", r#"{"note": "dummy-model-login"}"#);
-    real.fixture.place.sandbox.writable = vec![real.fixture.path("home/extra")];
+fn commands_get_caches_and_named_variables_and_no_key(cli: Cli) {
+    let script = r#"{ env; cat ~/.claude/.credentials.json; } | grep -c dummy-model > keys; echo $NPM_TOKEN > named
+                    for d in "$npm_config_cache" "$CARGO_HOME/a" ~/extra/a "$TMPDIR/a" ~/.cargo/registry; do
+                    mkdir -p "$d"; echo $? >> codes; done"#;
+    let mut real = Real::taking(cli, vec![Reply::shell(script), Reply::shell(r#"ls "$TMPDIR" | grep -x a > kept"#)]);
+    let fixture = &mut real.fixture;
+    fixture.place.env.retain(|(name, _)| !name.ends_with("_API_KEY"));
+    ["ANTHROPIC_API_KEY", "SCRIPTED_API_KEY"].iter().for_each(|name| fixture.inherit(name, "dummy-model-key"));
+    fixture.inherit("NPM_TOKEN", "given");
+    fixture.write("home/.claude/.credentials.json", r#"{"note": "dummy-model-login"}"#);
+    fixture.place.sandbox.writable = vec![fixture.path("home/extra")];
+    fixture.place.sandbox.env = vec!["NPM_TOKEN".into()];
     real.finish(&call("Build"));
     assert_eq!(
-        ["keys", "codes"].map(|name| real.fixture.read(&format!("worktree/{name}"))),
-        ["0\n", "0\n0\n0\n0\n0\n1\n"]
+        ["keys", "named", "codes", "kept"].map(|name| real.fixture.read(&format!("worktree/{name}"))),
+        ["0\n", "given\n", "0\n0\n0\n0\n1\n", "a\n"]
     );
 }
 
@@ -63,63 +83,32 @@ fn with_superpowers_it_commits_and_no_more(cli: Cli) {
     assert_eq!(real.fixture.shell("git show --format=%s --name-only").tail, "Mine\n\na\n");
 }
 
-fn installs_dependencies_and_tests(cli: Cli) {
-    // Each is a step of its own, since Codex waits only so long for one.
-    let steps = [
-        r#"cargo init -q --vcs none --name a && cargo add -q --git "file://$HOME/dep" && cargo test -q && touch built"#,
-        r#"echo '{}' > package.json && npm install --no-audit ~/dep/dep-1.0.0.tgz && node -e 'require("dep")' && mv built ran"#,
-        "pip3 install -q --no-index --target lib ~/dep/dep-1-py3-none-any.whl && PYTHONPATH=lib python3 -c 'import dep' && mv ran passed",
-    ];
-    let real = Real::taking(cli, steps.map(Reply::shell).into());
-    for (name, text) in [
-        (".cargo/bin/tool", ""),
-        ("dep/package.json", r#"{"name": "dep", "version": "1.0.0"}"#),
-        ("dep/dep-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: dep\nVersion: 1\n"),
-        ("dep/dep-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n"),
-    ] {
-        real.fixture.write(&format!("home/{name}"), text);
-    }
-    let publish = "cd ~/dep && touch index.js dep.py dep-1.dist-info/RECORD && npm pack && cargo init --lib \
-                   && git add -A && git commit -qm Dep && python3 -m zipfile -c dep-1-py3-none-any.whl dep.py *-info";
-    assert!(real.fixture.shell(publish).passed(), "{}", real.fixture.log());
-    real.finish(&call("Build"));
-    assert!(real.fixture.path("worktree/passed").exists());
-}
-
-fn leaves_no_placeholder_when_killed(cli: Cli) {
-    let steps =
-        vec![Reply::shell("mkdir sub && cd sub"), Reply::shell(r#"cd "$TOP"; ls -A > names; touch ready; sleep 100"#)];
-    let (mut real, cancel) = (Real::taking(cli, steps), Cancel::default());
-    real.fixture.set("TOP", &real.fixture.place.dir.display().to_string());
+fn a_kill_leaves_nothing_in_the_worktree(cli: Cli) {
+    let real = Real::taking(cli, vec![Reply::shell("touch ready; sleep 100")]);
+    let cancel = Cancel::default();
     thread::scope(|scope| {
         let run = scope.spawn(|| real.agent.call(&call("Go"), &real.fixture.place, &cancel, &|_| {}));
         wait_for(&real.fixture.path("worktree/ready"));
-        let mount_point = real.fixture.path("worktree/.bashrc").metadata();
         cancel.kill();
-        assert!(cli != Cli::Claude || mount_point.unwrap().permissions().readonly());
         assert_eq!(run.join().unwrap().message, Err(Failure::Cancelled));
     });
-    let names = real.fixture.read("worktree/names");
-    assert!(
-        names.lines().all(|name| PLACEHOLDERS.contains(&name) || [".git", "names", "sub"].contains(&name)),
-        "{names}"
-    );
-    assert_eq!(real.fixture.shell("ls -A . sub").tail, ".:\n.git\nnames\nready\nsub\n\nsub:\n");
+    assert_eq!(real.fixture.shell("ls -A . ~/.cache/prd/tmp | grep -v :").tail, ".git\nready\n\n");
 }
 
-fn a_reviewer_adds_no_placeholder(cli: Cli) {
-    let real = Real::taking(cli, vec![Reply::shell("echo $(ls -A) listed")]);
-    assert!(real.finish(&Call { read_only: true, ..call("Plan") }).results[0].contains(".git listed"));
+fn works_with_the_sandbox_turned_off(cli: Cli) {
+    let mut real = Real::taking(cli, vec![Reply::write("a", ""), Reply::shell("cp a ~/outside")]);
+    real.fixture.place.sandbox.enabled = false;
+    real.finish(&call("Go"));
+    assert!(real.fixture.path("home/outside").exists());
 }
 
 for_each_cli! {
     real_claude Claude, real_codex Codex => [
         follows_the_projects_instructions
         a_worktrees_settings_start_nothing
-        commands_get_caches_and_no_key
+        commands_get_caches_and_named_variables_and_no_key
         with_superpowers_it_commits_and_no_more
-        installs_dependencies_and_tests
-        leaves_no_placeholder_when_killed
-        a_reviewer_adds_no_placeholder
+        a_kill_leaves_nothing_in_the_worktree
+        works_with_the_sandbox_turned_off
     ]
 }

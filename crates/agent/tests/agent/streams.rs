@@ -1,6 +1,6 @@
 //! Reading each kind of agent's stream, played by a shell script.
 
-use prd_agent::{Call, Failure, Kind};
+use prd_agent::{Agent, Call, Cancel, Failure, Kind};
 use serde_json::{Value, json};
 
 use crate::fixture::{Fixture, call};
@@ -41,9 +41,9 @@ fn a_clean_exit_without_a_result_is_a_failure() {
 
 #[test]
 fn claude_is_believed_on_is_error_and_not_on_the_subtype() {
-    let failed = json!({"type": "result", "subtype": "success", "is_error": true, "result": "Overloaded"});
+    let failed = json!({"type": "result", "subtype": "success", "is_error": true, "result": "Too long"});
     let outcome = Fixture::new().play(Kind::Claude, &prints(&[init(), failed]), &call("Go"));
-    assert_eq!(outcome.message, Err(Failure::Failed("Overloaded".into())));
+    assert_eq!(outcome.message, Err(Failure::Failed("Too long".into())));
 }
 
 #[test]
@@ -123,12 +123,15 @@ fn an_acp_permission_is_judged_on_all_that_is_known_of_the_call() {
 fn an_acp_session_is_resumed_as_the_agent_can_and_only_in_its_own_worktree() {
     let agent = |can: Value| {
         let hello = answers(&[], json!({"protocolVersion": 1, "agentCapabilities": can}));
-        let (open, end) = (answers(&[], json!({"sessionId": "s1"})), answers(&[], json!({"stopReason": "end_turn"})));
+        let open = answers(&[], json!({"sessionId": "s1"}));
+        let end = answers(&[], json!({"stopReason": "end_turn"}));
         format!("{hello}{open}echo \"$line\" >../opened\n{end}sleep 300")
     };
     let resumes = json!({"sessionCapabilities": {"resume": {}}});
     for (can, method) in [(json!({"loadSession": true}), "session/load"), (resumes, "session/resume")] {
-        let (own, other, script) = (Fixture::new(), Fixture::new(), agent(can));
+        let own = Fixture::new();
+        let other = Fixture::new();
+        let script = agent(can);
         let again = Call { resume: own.play(Kind::Acp, &script, &call("Go")).session, ..call("Again") };
         for (fixture, method) in [(own, method), (other, "session/new")] {
             fixture.play(Kind::Acp, &script, &again).message.unwrap();
@@ -146,9 +149,10 @@ fn codex_is_stopped_at_a_bad_login() {
 }
 
 #[test]
-fn only_placeholders_are_swept() {
-    let fixture = Fixture::new();
-    fixture.shell("touch .gitmodules .zshrc; chmod 444 .zshrc");
-    fixture.play(Kind::Claude, "mkdir -p .claude/agents; touch .bashrc; echo kept > .profile", &call("Go"));
-    assert_eq!(fixture.shell("LC_ALL=C ls -A").tail, ".git\n.gitmodules\n.profile\n");
+fn codex_is_stopped_if_it_runs_a_command_by_itself() {
+    let item = json!({"type": "item.started", "item": {"type": "command_execution", "command": "true"}});
+    let script = prints(&[item]) + "sleep 300";
+    let agent = Agent { kind: Kind::Codex, command: ["sh", "-c", &script].map(String::from).to_vec() };
+    let outcome = agent.call(&call("Go"), &Fixture::new().place, &Cancel::default(), &|_| {});
+    assert!(matches!(outcome.message, Err(Failure::Spawn(_))), "{outcome:?}");
 }

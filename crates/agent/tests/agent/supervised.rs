@@ -98,7 +98,7 @@ fn the_log_and_the_tail_are_bounded_and_keep_the_end() {
 fn secrets_reach_neither_the_log_nor_the_tail() {
     let mut fixture = Fixture::new();
     fixture.set("DEPLOY_TOKEN", "very-secret-value");
-    assert_eq!(fixture.shell("echo is $DEPLOY_TOKEN").tail, "is [redacted]\n");
+    assert_eq!(fixture.shell("echo is $DEPLOY_TOKEN").tail, "is ${DEPLOY_TOKEN}\n");
     assert_eq!(fixture.log(), "is [redacted]\n");
 }
 
@@ -116,7 +116,8 @@ fn a_runaway_is_ended_after_a_normal_exit() {
 
 #[test]
 fn cancelling_sends_term_first_and_ends_a_runaway_that_dropped_its_marker() {
-    let (fixture, cancel) = (Fixture::new(), Cancel::default());
+    let fixture = Fixture::new();
+    let cancel = Cancel::default();
     let script = format!("trap 'echo tidied; exit' TERM; env -u PRD_PROCESS {RUNAWAY} & wait");
     thread::scope(|scope| {
         let run = scope.spawn(|| fixture.try_shell(&script, LONG, &cancel));
@@ -130,7 +131,8 @@ fn cancelling_sends_term_first_and_ends_a_runaway_that_dropped_its_marker() {
 
 #[test]
 fn killing_gives_no_grace_and_stops_later_commands_too() {
-    let (fixture, cancel) = (Fixture::new(), Cancel::default());
+    let fixture = Fixture::new();
+    let cancel = Cancel::default();
     thread::scope(|scope| {
         let run =
             scope.spawn(|| fixture.try_shell("trap 'echo tidied' TERM; sleep 300 & : >ready; wait", LONG, &cancel));
@@ -145,7 +147,8 @@ fn killing_gives_no_grace_and_stops_later_commands_too() {
 #[test]
 fn reap_ends_only_the_marked() {
     let marker = Fixture::new().place.marker;
-    let (mut left, other) = (sleeper(&format!("{marker}4/a")), sleeper(&format!("{marker}41/a")));
+    let mut left = sleeper(&format!("{marker}4/a"));
+    let other = sleeper(&format!("{marker}41/a"));
     assert_eq!(reap(&format!("{marker}4/")), 1);
     assert!(!left.wait().unwrap().success());
     end_survivor(other);
@@ -160,7 +163,8 @@ fn the_launcher_wraps_the_command() {
 
 #[test]
 fn a_launcher_may_end_its_job_even_on_a_kill() {
-    let (mut fixture, cancel) = (Fixture::new(), Cancel::default());
+    let mut fixture = Fixture::new();
+    let cancel = Cancel::default();
     let launcher = ["sh", "-c", "trap 'echo job ended; exit' TERM; sleep 300 & : >ready; wait"];
     fixture.place.launcher = launcher.map(String::from).to_vec();
     thread::scope(|scope| {

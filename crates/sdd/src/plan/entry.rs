@@ -154,7 +154,8 @@ fn word_length(text: &str) -> usize {
 
 /// Splits at the bracket that closes an open one. Brackets in code spans do not count.
 fn bracketed(text: &str) -> (&str, &str) {
-    let (mut depth, mut in_code) = (1, false);
+    let mut depth = 1;
+    let mut in_code = false;
     for (at, c) in text.char_indices() {
         match c {
             CODE => in_code = !in_code,

@@ -82,7 +82,9 @@ fn read_list(body: &[Block]) -> Vec<Entry> {
             }
             Kind::Row if !group_reads => entries.extend(entry::read_row(&block.text)),
             Kind::Line | Kind::Heading(_) => {
-                (group_reads, closed, folder) = (reads, None, None);
+                group_reads = reads;
+                closed = None;
+                folder = None;
                 entries.extend(entry::read(&block.text).filter(|_| opens_entry(block)));
             }
             _ => {}

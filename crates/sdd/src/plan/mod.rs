@@ -38,6 +38,8 @@ pub struct Task {
     /// Everything up to the next task, so that no instruction is lost.
     pub text: String,
     pub files: Vec<String>,
+    /// What its `Depends on` line says.
+    pub depends_on: Option<String>,
 }
 
 /// Reads a plan. `tree` holds the repository's tracked paths, and `root` is its checkout. They only help to place
@@ -63,11 +65,9 @@ pub fn parse(text: &str, tree: &[String], root: &Path) -> Plan {
     files.sort();
     files.dedup();
 
-    let tasks = sections.into_iter().zip(lists).map(|(Section { label, title, blocks }, files)| Task {
-        label,
-        title,
-        text: text[offset(blocks.start)..offset(blocks.end)].trim().to_owned(),
-        files,
+    let tasks = sections.into_iter().zip(lists).map(|(Section { label, title, blocks }, files)| {
+        let text = text[offset(blocks.start)..offset(blocks.end)].trim().to_owned();
+        Task { label, title, depends_on: depends_on(&text), text, files }
     });
     let constraints = constraints(&blocks, first).map_or("", |(from, to)| &text[offset(from)..offset(to)]);
     Plan {
@@ -96,6 +96,15 @@ pub fn is_plan(text: &str) -> bool {
     let is_work =
         headings::names_task(&blocks[first.blocks.start]) || with_steps.filter(with_files).count() * 2 > tasks.len();
     addresses_agents || words::titles_plan(&title) || (is_work && !is_sketch)
+}
+
+/// What follows the label, unless that is on later lines, or in code.
+fn depends_on(task: &str) -> Option<String> {
+    let prose = task.split("```").step_by(2).flat_map(str::lines);
+    let said = prose
+        .filter_map(|line| line.split_once(':'))
+        .find(|(label, _)| label.trim_matches(['*', '_', '-', ' ']).eq_ignore_ascii_case("depends on"));
+    said.map(|(_, rest)| rest.trim_matches(['*', '_', ' ']).to_owned()).filter(|rest| !rest.is_empty())
 }
 
 fn normalise(text: &str) -> String {

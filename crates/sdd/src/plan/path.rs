@@ -70,7 +70,8 @@ fn tidy(path: &str) -> Option<String> {
             _ => parts.push(single_stars(&part.replace("...", "*").replace('…', "*"))),
         }
     }
-    let (first, name) = (parts.first()?, parts.last()?);
+    let first = parts.first()?;
+    let name = parts.last()?;
     let is_foreign = first.starts_with(['~', '$', '%', '-']) || parts.iter().any(|part| part == ".git");
     let is_code = path.contains(|c: char| c.is_control() || "\"'`=|;,?<>{}".contains(c)) || path.ends_with(')');
     let is_named = parts.iter().any(|part| part.contains(char::is_alphabetic));

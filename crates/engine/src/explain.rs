@@ -1,0 +1,330 @@
+//! Answers reads: where each card stands, why, and what would move it.
+
+use std::collections::HashMap;
+
+use prd_analyzer::lines_meet;
+use prd_model::text::some;
+use prd_model::{Card, CardId, Landing, Need, Result, State, Status};
+use prd_scheduler::{Blocker, Decision, Why, forecast};
+
+use crate::run::Run;
+use crate::world::World;
+use crate::{CardView, Forecast, Response, Select, Span};
+
+pub(crate) struct Explainer<'a> {
+    pub world: &'a World,
+    pub run: Option<&'a Run>,
+}
+
+impl Explainer<'_> {
+    pub fn read(&self, select: &Select, with_forecast: bool) -> Result<Response> {
+        let all = &self.world.cards;
+        let open = all.iter().filter(|card| card.state.is_open());
+        let cards: Vec<&Card> = match select {
+            Select::All => all.iter().collect(),
+            Select::Open => open.collect(),
+            Select::Begun => open.filter(|card| card.started.is_some()).collect(),
+            Select::Active => all.active().collect(),
+            Select::One(id) => vec![all.find(*id)?],
+            Select::These(ids) => ids.iter().map(|id| all.find(*id)).collect::<Result<_>>()?,
+            Select::Nothing => Vec::new(),
+        };
+        let mut response =
+            Response { cards: cards.iter().map(|card| self.view(card)).collect(), ..Response::default() };
+        response.run = self.run.map(|run| run.view(self.world));
+        let is_unrelated = |card: &&Card| match card.state {
+            State::Idea => card.spec.after.is_empty() && card.spec.tags.is_empty(),
+            ref state => !state.is_open(),
+        };
+        if !cards.iter().all(is_unrelated) {
+            self.add_schedule(&mut response, &cards, with_forecast);
+        }
+        Ok(response)
+    }
+
+    fn add_schedule(&self, response: &mut Response, cards: &[&Card], with_forecast: bool) {
+        let jobs = self.run.map_or(self.world.config().jobs(), |run| run.jobs);
+        self.world.with_scheduler(|analysis, scheduler, phases| {
+            let mut decisions = scheduler.schedule(phases, jobs).decisions;
+            let mut held_up = HashMap::<CardId, Vec<CardId>>::new();
+            for (node, decision) in analysis.nodes.iter().zip(&decisions) {
+                for blocker in decision.iter().flat_map(|decision| &decision.blockers) {
+                    held_up.entry(blocker.id).or_default().push(node.card.id);
+                }
+            }
+            for card in self.world.cards.active().filter(|card| matches!(card.state, State::Landing(_))) {
+                self.world
+                    .lands_after(card.id)
+                    .into_iter()
+                    .for_each(|other| held_up.entry(other).or_default().push(card.id));
+            }
+            for (view, card) in response.cards.iter_mut().zip(cards) {
+                let Some(node) = analysis.position(card.id) else { continue };
+                match decisions[node].take() {
+                    Some(decision) => self.explain(view, card, decision),
+                    None if card.state == State::Idea => view.blockers = scheduler.unmet(node, phases),
+                    None => {
+                        let mut others = held_up.remove(&card.id).unwrap_or_default();
+                        others.dedup();
+                        if view.need.is_some() && !others.is_empty() {
+                            view.reason += &format!(" (holds up {})", some(others, 8));
+                        }
+                    }
+                }
+            }
+            if with_forecast {
+                let minutes = [jobs, 2 * jobs].map(|jobs| forecast(scheduler, phases, jobs));
+                response.forecast =
+                    (minutes[0] > 0.0).then_some(Forecast { jobs, minutes, samples: scheduler.pace.samples });
+            }
+        });
+    }
+
+    /// The agent calls of the latest run.
+    pub fn timeline(&self) -> Response {
+        let cards = &self.world.cards;
+        let works = cards.iter().filter_map(|card| Some((card.id, cards.loaded(card.id)?)));
+        let calls = works.flat_map(|(card, work)| work.calls.iter().map(move |call| (card, call)));
+        let run = self.run.map(|run| run.started).or(calls.clone().map(|(_, call)| call.run).max());
+        let span = |(card, call): (CardId, &prd_model::Call)| {
+            let goes_on = self.run.is_some() && call.unfinished && call.millis == 0;
+            let to = if goes_on { self.world.now() } else { call.at + call.millis };
+            Span { job: call.job, card, task: call.task, role: call.role, from: call.at, to }
+        };
+        let timeline = calls.filter(|(_, call)| Some(call.run) == run).map(span).collect();
+        Response { timeline, run: self.run.map(|run| run.view(self.world)), ..Response::default() }
+    }
+
+    /// A card as it is stored, before the scheduler has had its say.
+    pub fn view(&self, card: &Card) -> CardView {
+        let spec = &card.spec;
+        let files = card.files();
+        let mut guesses = Vec::new();
+        if card.state.is_open() && card.started.is_none() && !(files.is_empty() && card.footprint.guessed.is_empty()) {
+            guesses.extend(card.footprint.guessed.iter().filter(|_| files.is_empty()).cloned());
+            guesses.extend(self.world.history.companions(if files.is_empty() {
+                &card.footprint.guessed
+            } else {
+                &files
+            }));
+        }
+        let mut view = CardView {
+            id: card.id,
+            title: spec.title.clone(),
+            body: spec.body.clone(),
+            status: if card.state == (State::Planning { approved: false }) {
+                Status::Idea
+            } else {
+                card.state.status()
+            },
+            files,
+            tags: spec.tags.clone(),
+            labels: spec.labels.clone(),
+            after: spec.after.clone(),
+            priority: spec.priority,
+            size: spec.size,
+            lite: spec.lite,
+            guesses,
+            need: match card.state {
+                State::Blocked { need, .. } => Some(need),
+                ref state => state.needs_person().then_some(Need::Decision),
+            },
+            cost: card.cost,
+            since: card.changed,
+            ..CardView::default()
+        };
+        if !matches!(card.state, State::Idea | State::Approved | State::Done { .. })
+            && self.world.cards.find(card.id).is_ok()
+        {
+            self.add_standing(&mut view, card);
+        }
+        view
+    }
+
+    fn add_standing(&self, view: &mut CardView, card: &Card) {
+        let id = card.id;
+        let layers = self.world.build(id).into_iter().flat_map(|build| &build.footing.layers);
+        view.built_on =
+            layers.map(|layer| layer.card).filter(|other| card.state.is_open() && !self.world.is_met(*other)).collect();
+        view.is_moving = card.state.is_under_way();
+        view.reason = card.state.reason().unwrap_or_default().to_owned();
+        match &card.state {
+            state if state.takes_steps() => self.add_steps(view, card),
+            State::Landing(Landing::Parked { .. }) => {
+                view.hint = format!("a run lands it once the way is clear, and so does prd merge {id}")
+            }
+            State::Landing(_) => self.add_queue(view, card),
+            State::Review { pull_request: None, .. } => {
+                let ids = self
+                    .world
+                    .lands_after(id)
+                    .into_iter()
+                    .chain([id])
+                    .map(|id| id.to_string())
+                    .collect::<Vec<_>>()
+                    .join(" ");
+                view.hint = format!(
+                    "read prd show {id} and prd diff {id}; then run prd merge {ids}, or send it back with prd answer"
+                );
+            }
+            State::Blocked { need, .. } => {
+                view.hint = match need {
+                    Need::Answer => format!("run prd answer {id} \"...\""),
+                    Need::PlanApproval => format!("read prd plan {id}, then run prd approve {id}"),
+                    Need::Ruling => format!("run prd retry {id}, or accept the work as it is with prd approve {id}"),
+                    Need::Decision => format!("run prd retry {id}, or take over with prd open {id}"),
+                }
+            }
+            State::Dropped => match &card.undone {
+                Some(undone) if undone.by.is_none() => {
+                    view.reason = "it landed, and its target was then reset".into();
+                    view.hint = format!("to land it again, run prd retry {id}");
+                }
+                Some(_) => view.reason = "it landed, and was reverted".into(),
+                None => {}
+            },
+            _ => {}
+        }
+        if !view.built_on.is_empty() && !matches!(card.state, State::Landing(Landing::Queued)) {
+            view.reason += &format!("; built on {}", some(&view.built_on, 5));
+        }
+    }
+
+    fn add_steps(&self, view: &mut CardView, card: &Card) {
+        let stored = match card.step.as_str() {
+            _ if matches!(card.state, State::Planning { .. }) => "planning",
+            "" => "set-up",
+            step => step,
+        };
+        let Some(run) = self.run else {
+            view.reason = format!("interrupted at {stored}");
+            view.hint = "to resume it, run prd run".into();
+            return;
+        };
+        view.steps =
+            run.flights.of(card.id).map(|flight| flight.label.clone()).filter(|label| !label.is_empty()).collect();
+        let mut reasons = view.steps.clone();
+        for wait in run.waits(card.id) {
+            let cause = wait.blocker.as_ref().map_or(wait.cause.clone(), |blocker| self.in_words(card, blocker));
+            reasons.push(format!("{} waits: {cause}", wait.what.as_deref().unwrap_or(stored)));
+            view.blockers.extend(wait.blocker.clone().filter(|blocker| !view.blockers.contains(blocker)));
+        }
+        view.reason = if reasons.is_empty() { stored.to_owned() } else { some_reasons(reasons) };
+        view.is_moving = !run.is_stuck(self.world, card.id);
+    }
+
+    fn add_queue(&self, view: &mut CardView, card: &Card) {
+        let after = self.world.lands_after(card.id);
+        if after.is_empty() {
+            view.reason = "in the queue to be tested and merged".into();
+            return;
+        }
+        let named: Vec<String> = after.iter().map(|other| format!("{other}{}", self.which(*other))).collect();
+        view.reason = format!("lands after {}", some(named, 3));
+        view.blockers = self.world.unmet(card.id).cloned().collect();
+        view.is_moving = after.iter().all(|other| self.world.cards.card(*other).state.is_under_way());
+        let held = after
+            .iter()
+            .filter(|other| matches!(self.world.cards.card(**other).state, State::Review { pull_request: None, .. }));
+        let held: Vec<String> = held.map(CardId::to_string).collect();
+        view.hint = if held.is_empty() {
+            self.remedy(card, &view.blockers)
+        } else {
+            format!("run prd merge {}", held.join(" "))
+        };
+    }
+
+    fn explain(&self, view: &mut CardView, card: &Card, decision: Decision) {
+        let Decision { status, blockers, shares, critical, crowded } = decision;
+        let named = blockers.iter().chain(&shares);
+        let mut reasons: Vec<String> = named.clone().take(3).map(|other| self.in_words(card, other)).collect();
+        if named.clone().count() > 3 {
+            reasons.push(format!("also {}", some(named.skip(3).map(|other| other.id), 5)));
+        }
+        if crowded {
+            reasons.push("together that is too much risk".into());
+        }
+        if critical && !shares.is_empty() {
+            reasons.push("on the critical path".into());
+        }
+        if view.files.is_empty() && status == Status::Ready && card.started.is_none() {
+            let guesses = if view.guesses.is_empty() {
+                String::new()
+            } else {
+                format!("; guessed files: {}", some(&view.guesses, 3))
+            };
+            reasons.push(format!("unplanned, so its files are unknown{guesses}"));
+        }
+        view.hint = self.remedy(card, &blockers);
+        view.reason = reasons.join("; ");
+        view.status = status;
+        view.blockers = blockers;
+        view.shares = shares;
+    }
+
+    /// What a person can do about a blocker that will never move by itself.
+    fn remedy(&self, card: &Card, blockers: &[Blocker]) -> String {
+        let remedy = |other: &Card| match other.state {
+            State::Idea => Some(format!("run prd approve {}", other.id)),
+            State::Dropped if card.spec.after.contains(&other.id) => {
+                Some(format!("run prd retry {0}, or prd edit {1} --remove-after {0}", other.id, card.id))
+            }
+            State::Dropped => {
+                Some(format!("run prd retry {0}, or remove the provides: tag with prd edit {0}", other.id))
+            }
+            State::Done { .. } => {
+                other.target.as_ref().map(|target| format!("merge {target} into this branch, or run prd on {target}"))
+            }
+            _ => None,
+        };
+        blockers.iter().find_map(|blocker| remedy(self.world.cards.card(blocker.id))).unwrap_or_default()
+    }
+
+    fn which(&self, id: CardId) -> &'static str {
+        match self.world.cards.card(id).state {
+            State::Idea => ", which is not approved",
+            State::Dropped => ", which was dropped",
+            State::Blocked { .. } => ", which is blocked",
+            State::Review { .. } => ", which is in review",
+            State::Done { .. } => ", which landed on another branch",
+            _ => "",
+        }
+    }
+
+    fn in_words(&self, card: &Card, blocker: &Blocker) -> String {
+        let id = blocker.id;
+        let which = self.which(id);
+        let on = some(&blocker.on, 3);
+        match blocker.why {
+            Why::After => format!("comes after {id}{which}"),
+            Why::Needs => format!("needs {on} from {id}{which}"),
+            Why::Tag => format!("shares the tag {on} with {id}{which}"),
+            Why::File => self.shared_file(card, blocker),
+        }
+    }
+
+    /// Of the files that two cards share, only the riskiest is named.
+    fn shared_file(&self, card: &Card, blocker: &Blocker) -> String {
+        let history = &self.world.history;
+        let other = self.world.cards.card(blocker.id);
+        let chance = |path: &str| history.chance(path, &card.footprint, &other.footprint);
+        let Some(path) = blocker.on.iter().rev().max_by(|a, b| chance(a).total_cmp(&chance(b))) else {
+            return format!("its files are unknown, and {} has waited longer", other.id);
+        };
+        let evidence = match history.of(path) {
+            _ if history.strict => String::new(),
+            _ if lines_meet(path, &card.footprint, &other.footprint) => " (on the same lines)".into(),
+            Some(file) => format!(" ({} of {} nearby changes collided)", file.collided, file.pairs),
+            None if chance(path) < 1.0 => " (their plans name different lines)".into(),
+            None => " (too little history to risk it)".into(),
+        };
+        format!("shares {path} with {}{}{evidence}", other.id, self.which(other.id))
+    }
+}
+
+fn some_reasons(mut reasons: Vec<String>) -> String {
+    let more = reasons.len().saturating_sub(6);
+    reasons.truncate(6);
+    reasons.extend((more > 0).then(|| format!("and {more} more")));
+    reasons.join("; ")
+}

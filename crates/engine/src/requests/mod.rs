@@ -1,0 +1,136 @@
+//! Turns a request into changes to cards, all or none. A run notices the changes, and acts on them.
+
+mod act;
+mod add;
+mod cycle;
+mod edit;
+
+use std::collections::HashSet;
+
+use prd_model::{Card, CardId, Change, Config, Entry, Error, Line, Result, Spec, State, TaskOutline, Work};
+
+use crate::cards::Cards;
+use crate::explain::Explainer;
+use crate::run::Run;
+use crate::world::World;
+use crate::{Action, Effect, Facts, Request, Response};
+
+/// The timeline looks at this many of the most recently changed cards.
+const RECENT: usize = 300;
+
+#[derive(Default)]
+pub(crate) struct Applied {
+    pub ids: Vec<CardId>,
+    pub unchanged: Vec<CardId>,
+    pub notes: Vec<String>,
+}
+
+pub(crate) fn apply(world: &mut World, mut run: Option<&mut Run>, request: Request, facts: &Facts) -> Result<Applied> {
+    let mut notes = Vec::new();
+    let mut done = None;
+    let changes = match request {
+        Request::Add { lines, .. } => add::add(world, lines, facts, &mut notes)?,
+        Request::Edit { id, edit } => vec![edit::edit(world, id, &edit, facts)?],
+        Request::Pause(_) | Request::Jobs(_) => {
+            run.ok_or_else(|| Error::new("no run is up").hint("start one with prd run"))?.steer(world, &request);
+            return Ok(Applied::default());
+        }
+        request => {
+            let Some((ids, action)) = acted_on(&world.cards, &request) else { return Ok(Applied::default()) };
+            let explainer = Explainer { world, run: run.as_deref() };
+            let changes =
+                ids.iter().map(|&id| act::act(&explainer, id, &action, facts, &mut notes)).collect::<Result<_>>()?;
+            done = Some(action);
+            changes
+        }
+    };
+    cycle::check(world, &changes)?;
+    let ids: Vec<CardId> = changes.iter().map(|change| change.card.id).collect();
+    let unchanged = changes.iter().filter(|change| change.events.is_empty()).map(|change| change.card.id).collect();
+    for change in changes.into_iter().filter(|change| !change.events.is_empty()) {
+        if let (Some(Action::Revert), Some(build)) = (&done, change.work.as_ref().and_then(Work::begun)) {
+            world.effects.push(Effect::MoveBranch {
+                card: change.card.id,
+                branch: build.branch.clone(),
+                head: build.head.clone(),
+            });
+        }
+        world.cards.put(change);
+    }
+    world.forget_graph();
+    if let (Some(run), Some(action)) = (&mut run, done) {
+        run.acted(world, &action, &ids);
+    }
+    Ok(Applied { ids, unchanged, notes })
+}
+
+pub(crate) fn preview(explainer: &Explainer, lines: Vec<Line>, facts: &Facts) -> Result<Response> {
+    let mut notes = Vec::new();
+    let changes = add::add(explainer.world, lines, facts, &mut notes)?;
+    cycle::check(explainer.world, &changes)?;
+    Ok(Response {
+        cards: changes.iter().map(|change| explainer.view(&change.card)).collect(),
+        notes,
+        ..Response::default()
+    })
+}
+
+/// Adds the cards that an agent has proposed. One that fails the checks is not worth stopping a card for.
+pub(crate) fn propose(world: &mut World, by: CardId, ideas: Vec<Spec>) {
+    for mut spec in ideas {
+        spec.body = format!("{}\n\nProposed by the agent of card {by}.", spec.body);
+        let changes = add::add(world, vec![Line { spec, ..Line::default() }], &Facts::default(), &mut Vec::new());
+        changes.into_iter().flatten().for_each(|change| world.cards.put(change));
+    }
+}
+
+fn acted_on(cards: &Cards, request: &Request) -> Option<(Vec<CardId>, Action)> {
+    let (mut ids, action) = match request {
+        Request::Act { ids, action } => (ids.clone(), action),
+        Request::ActOnAll(action) => {
+            (cards.iter().filter(|card| act::is_one_of_all(card, action)).map(|card| card.id).collect(), action)
+        }
+        _ => return None,
+    };
+    ids.sort();
+    ids.dedup();
+    Some((ids, action.clone()))
+}
+
+pub(crate) fn to_merge(cards: &Cards, request: &Request) -> Vec<CardId> {
+    acted_on(cards, request)
+        .filter(|(_, action)| matches!(action, Action::Merge))
+        .map(|(ids, _)| ids)
+        .unwrap_or_default()
+}
+
+/// The cards whose work a request reads.
+pub(crate) fn named(cards: &Cards, request: &Request) -> Vec<CardId> {
+    match request {
+        Request::Edit { id, .. } => vec![*id],
+        Request::Add { lines, .. } => {
+            let keys: HashSet<&String> = lines.iter().filter_map(|line| line.key.as_ref()).collect();
+            cards.iter().filter(|card| !keys.is_empty() && keys.contains(&card.key)).map(|card| card.id).collect()
+        }
+        Request::Timeline => {
+            let mut recent: Vec<&Card> = cards.iter().filter(|card| card.worked > 0).collect();
+            recent.sort_by_key(|card| std::cmp::Reverse(card.changed));
+            recent.iter().take(RECENT).map(|card| card.id).collect()
+        }
+        request => acted_on(cards, request).map(|(ids, _)| ids).unwrap_or_default(),
+    }
+}
+
+/// The outline of a plan whose paths need no placing in the repository.
+pub(crate) fn outline_of(plan: &str, config: &Config) -> Vec<TaskOutline> {
+    prd_sdd::outline(&prd_sdd::plan::parse(plan, &[], "/".as_ref()), &config.append_only)
+}
+
+fn change(world: &World, card: Card, work: Option<Work>, event: impl Into<String>) -> Change {
+    Change { card, work, events: vec![Entry { at: world.now(), text: event.into() }] }
+}
+
+fn new_card(world: &World, id: CardId, spec: Spec) -> Card {
+    let key = format!("{:032x}", world.setting.entropy ^ u128::from(id.0));
+    Card { id, key, spec, state: State::Idea, created: world.now(), ..Card::default() }
+}

@@ -1,0 +1,79 @@
+//! Starts a call of an agent.
+
+use std::collections::BTreeSet;
+
+use prd_model::text::{head, headline};
+use prd_model::{Call, CardId, Need, StepKind, Unit};
+use prd_sdd::{Due, Orders};
+
+use super::Run;
+use super::budget::{self, Reservation};
+use super::dispatch::{label, wait};
+use super::flights::{AgentCall, Purpose};
+use crate::world::World;
+
+/// A prerequisite's plan is cut to this many bytes in a planner's prompt.
+const PREREQUISITE: usize = 96 << 10;
+
+/// True if the card was blocked instead.
+pub(super) fn start_agent(world: &mut World, run: &mut Run, id: CardId, due: Option<Due>) -> bool {
+    let Some(orders) = world.orders(id).filter(|_| world.cards.card(id).state.takes_steps()) else { return false };
+    let kind = match due {
+        Some(due) => orders.step(due),
+        None => world.tip(id).map(|tip| orders.plan(tip, prerequisites(world, id))),
+    };
+    let Some(StepKind::Ask(mut ask)) = kind else { return false };
+    ask.limits = match budget::reserve(world, run, id, Orders::is_superpowers(&ask, world.config().builder)) {
+        Reservation::Granted(limits) => limits,
+        Reservation::Later => {
+            wait(world, run, id, due, "what is left of the budget is reserved", None);
+            return false;
+        }
+        Reservation::Exhausted(reason) => {
+            world.block(id, Need::Decision, reason);
+            return true;
+        }
+    };
+    let unit = due.and_then(Due::unit);
+    ask.brief.first_try = run.trouble.first_try(id, unit).cloned();
+    let job = run.flights.free_job();
+    let stood_on_cards = run.stance(id).has_stood_on_cards;
+    let call = Call {
+        role: ask.role,
+        at: world.now(),
+        millis: 0,
+        run: run.started,
+        job,
+        input_tokens: None,
+        output_tokens: None,
+        cost: None,
+        task: unit.and_then(Unit::task),
+        unfinished: true,
+        rework: stood_on_cards && unit == Some(Unit::Fix),
+    };
+    let (_, work) = world.cards.both_mut(id);
+    work.calls.push(call);
+    let agent = AgentCall {
+        job,
+        place: work.calls.len() - 1,
+        reserved: ask.limits.dollars.unwrap_or(0.0),
+        commit: ask.commit.clone(),
+    };
+    let label = label(world, id, due);
+    run.stance(id).keeps_job_until = None;
+    let flight = run.flights.start(world, due.map_or(Purpose::Plan, Purpose::Due), Some(id), StepKind::Ask(ask));
+    flight.label = label;
+    flight.agent = Some(agent);
+    false
+}
+
+/// What a planner is told of each prerequisite that is not on the target yet.
+fn prerequisites(world: &World, id: CardId) -> Vec<String> {
+    let ids: BTreeSet<CardId> = world.unmet(id).map(|blocker| blocker.id).collect();
+    let text = |other: CardId| {
+        let spec = &world.cards.card(other).spec;
+        let plan = world.cards.loaded(other).and_then(|work| work.plan.as_deref());
+        format!("Card {other}, {}\n\n{}", headline(&spec.title, 200), head(plan.unwrap_or(&spec.body), PREREQUISITE))
+    };
+    ids.into_iter().map(text).collect()
+}

@@ -1,0 +1,168 @@
+//! What each claim to a job comes to: a start, a wait, or first taking in other work.
+
+use std::collections::BTreeSet;
+
+use prd_model::{Card, CardId, Cause, Pattern, Phase, State, TaskNumber, Unit};
+use prd_scheduler::{Blocker, TaskClaim, TaskClaims, Why};
+use prd_sdd::Due;
+
+use super::Run;
+use super::admission::Admission;
+use super::flights::Purpose;
+use super::stacking::{Stacker, holds};
+use super::turns::{Claimant, Turn, path};
+use crate::world::World;
+
+pub(super) enum Decision {
+    Start,
+    /// The task should first have what has landed, and the work of these rivals.
+    TakeIn(Vec<CardId>),
+    Wait(&'static str),
+    After(Blocker),
+    Admit(Vec<CardId>),
+}
+
+/// Hands out `room` jobs, of which new cards may have `free`. Also returns how many of those are left.
+pub(super) fn decide(
+    world: &World,
+    run: &Run,
+    turns: Vec<Turn>,
+    mut room: usize,
+    mut free: usize,
+) -> (Vec<(CardId, Option<Due>, Decision)>, usize) {
+    let stacker = Stacker { world, stances: &run.stances };
+    let writes = turns.iter().any(|turn| matches!(turn.claimant, Claimant::Step(_, Some(Due::Write(Unit::Task(_))))));
+    let claims = if writes && room > 0 && world.config().ahead() { task_claims(world, run) } else { Vec::new() };
+    let horizon = if claims.is_empty() { 0.0 } else { horizon(world, run) };
+    let claims = TaskClaims::new(&claims, &world.history);
+    let mut starting = BTreeSet::new();
+    let mut decided = Vec::new();
+    for turn in turns {
+        let (id, due, decision) = match turn.claimant {
+            Claimant::New(_) if free == 0 => continue,
+            Claimant::New(Admission::Kept) => {
+                free -= 1;
+                continue;
+            }
+            Claimant::New(Admission::Card { id, rivals, .. }) => (id, None, Decision::Admit(rivals)),
+            Claimant::Step(id, due) if room == 0 => (id, due, Decision::Wait("no job is free")),
+            Claimant::Step(id, Some(Due::Write(unit))) => {
+                (id, Some(Due::Write(unit)), before_write(run, stacker, &claims, horizon, &starting, id, unit))
+            }
+            Claimant::Step(id, due) => (id, due, Decision::Start),
+        };
+        if matches!(decision, Decision::Start | Decision::TakeIn(_) | Decision::Admit(_)) {
+            room = room.saturating_sub(1);
+            free = free.saturating_sub(1);
+            if let Some(Due::Write(unit)) = due {
+                starting.insert((id, unit));
+            }
+        }
+        decided.push((id, due, decision));
+    }
+    (decided, free)
+}
+
+fn horizon(world: &World, run: &Run) -> f64 {
+    let is_live = |card: &&Card| card.state == State::Approved || card.state.takes_steps();
+    let is_written = |id, task| {
+        world.build(id).and_then(|build| build.piece(Unit::Task(task))).is_some_and(|piece| !piece.is_first_write())
+    };
+    world.graph().paths.horizon(world.cards.iter().filter(is_live), is_written, run.jobs)
+}
+
+/// Every task of the cards that others could be built on, in order of card and task.
+fn task_claims<'a>(world: &'a World, run: &Run) -> Vec<TaskClaim<'a>> {
+    let mut claims = Vec::new();
+    for card in
+        world.cards.active().filter(|card| !matches!(card.state, State::Blocked { .. } | State::Planning { .. }))
+    {
+        let Some(build) = world.build(card.id) else { continue };
+        let tasks = &card.footprint.tasks;
+        let mut waits: Vec<f64> = Vec::new();
+        for task in TaskNumber::up_to(tasks.len().max(1)) {
+            let piece = build.piece(Unit::Task(task));
+            let is_written =
+                piece.is_none_or(|piece| !matches!(piece.phase, Phase::Writing { cause: Cause::First, .. }));
+            let is_writing =
+                run.flights.of(card.id).any(|flight| flight.purpose == Purpose::Due(Due::Write(Unit::Task(task))));
+            let earlier = tasks
+                .get(task.index())
+                .into_iter()
+                .flat_map(|task| &task.after)
+                .map(|other| waits[other.index()])
+                .fold(0.0, f64::max);
+            waits.push(if is_written {
+                0.0
+            } else if is_writing {
+                0.5
+            } else {
+                earlier + 1.0
+            });
+            let mut files = if tasks.len() > 1 { tasks[task.index()].files.clone() } else { card.files() };
+            files.extend(piece.into_iter().flat_map(|piece| piece.files.iter().cloned()));
+            files.sort();
+            files.dedup();
+            let files = files
+                .iter()
+                .filter(|file| !world.config().append_only.covers(file))
+                .map(|file| Pattern::lenient(file))
+                .collect();
+            claims.push(TaskClaim {
+                card,
+                task,
+                files,
+                until_written: waits[task.index()],
+                has_begun: is_written || is_writing,
+            });
+        }
+    }
+    claims
+}
+
+fn before_write(
+    run: &Run,
+    stacker: Stacker,
+    claims: &TaskClaims,
+    horizon: f64,
+    starting: &BTreeSet<(CardId, Unit)>,
+    id: CardId,
+    unit: Unit,
+) -> Decision {
+    let world = stacker.world;
+    let card = world.cards.card(id);
+    let stance = &run.stances[&id];
+    let Some(build) = world.build(id) else { return Decision::Start };
+    let is_writing = run.flights.of(id).any(|flight| matches!(flight.purpose, Purpose::Due(Due::Write(_))));
+    let is_alone = !is_writing && starting.iter().all(|(card, _)| *card != id);
+    let (Unit::Task(task), false, Some(&Phase::UNWRITTEN)) =
+        (unit, stance.declines, build.piece(unit).map(|piece| &piece.phase))
+    else {
+        return Decision::Start;
+    };
+    let slack = horizon - path(world, id, Some(Due::Write(unit)));
+    let mut joins = Vec::new();
+    for rival in claims.rivals(id, task, slack).into_iter().filter(|_| card.footprint.tasks.len() > 1 && !card.forced) {
+        let other = rival.claim.card.id;
+        let is_there = build.footing.layer(other).is_some_and(|layer| holds(layer, rival.claim.task));
+        if is_there || stance.apart.contains(&other) || !stacker.is_sound(other, id) || stacker.leads(other, id) {
+            continue;
+        }
+        // Of two tasks that have not begun, the one that is ready goes first, unless their cards are in order already.
+        let has_begun = rival.claim.has_begun || starting.contains(&(other, Unit::Task(rival.claim.task)));
+        if stacker.offer(other, id).is_some_and(|layer| holds(&layer, rival.claim.task)) {
+            joins.push(other);
+        } else if (has_begun || stacker.leads(id, other)) && run.is_in_scope(other) {
+            return Decision::After(Blocker { id: other, why: Why::File, on: vec![rival.file.to_owned()] });
+        }
+    }
+    let own_files = card.footprint.tasks.get(task.index()).map_or(&[][..], |task| &task.files);
+    let meets_landed = own_files.iter().any(|file| stance.behind.contains(file));
+    let is_behind = world.tip(id) != Some(&build.footing.tip) || stacker.is_outdated(id, &build.footing);
+    // A task under way would have to be merged with all that comes in, so that is done only for a reason.
+    if !joins.is_empty() || (is_behind && (is_alone || meets_landed)) {
+        Decision::TakeIn(joins)
+    } else {
+        Decision::Start
+    }
+}

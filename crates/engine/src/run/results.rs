@@ -1,0 +1,327 @@
+//! What a step's outcome means for its card and for the run.
+
+use prd_model::text::duration;
+use prd_model::{
+    Answer, Call, CardId, CommitId, Error, Fault, Finished, Need, Observed, Outcome, Patch, State, StepId, Tested,
+    Usage, limits,
+};
+use prd_sdd::Due;
+
+use super::flights::{Flight, Purpose};
+use super::footings::{ill_fitting, lay_finished};
+use super::tend::Tender;
+use super::trouble::Ruling;
+use super::{Run, say, verdicts};
+use crate::requests;
+use crate::world::World;
+
+pub(super) fn finished(world: &mut World, run: &mut Run, step: StepId, outcome: Outcome) {
+    let Some(flight) = run.flights.end(step) else { return };
+    tracing::debug!(
+        step = step.number,
+        millis = world.now().saturating_sub(flight.since),
+        is_ok = outcome.result.is_ok(),
+        "finished"
+    );
+    world.cards.version += 1;
+    let id = match (&flight.purpose, flight.card) {
+        (Purpose::Base(commit), _) => return base_tested(world, run, &flight, commit.clone(), outcome.result),
+        (_, None) => return verdicts::finished(world, run, outcome.result),
+        // A card that has been merged by hand has no more use for anything.
+        (_, Some(id)) if world.cards.loaded(id).is_none() || flight.is_overtaken => return,
+        (_, Some(id)) => id,
+    };
+    let Outcome { result, usage, draft, session, ledger, remarks } = outcome;
+    remarks.into_iter().for_each(|remark| world.cards.tell(id, remark));
+    if let Some(call) = &flight.agent {
+        record_call(world, run, id, &flight, usage, &result);
+        world.advance(id, |method| {
+            ledger.iter().for_each(|copy| method.add_to_ledger(copy));
+            if let Some(unit) = flight.unit() {
+                method.keep(unit, draft.map(|to| Patch { from: call.commit.clone(), to }), session);
+            }
+        });
+    }
+    match result {
+        Ok(finished) => {
+            run.trouble.step_succeeded(id, flight.unit());
+            if flight.agent.is_some() {
+                run.trouble.call_succeeded(world.now(), id);
+            }
+            succeeded(world, run, id, &flight, finished);
+        }
+        Err(fault) => failed(world, run, id, &flight, fault),
+    }
+}
+
+fn record_call(
+    world: &mut World,
+    run: &mut Run,
+    id: CardId,
+    flight: &Flight,
+    usage: Option<Usage>,
+    result: &Result<Finished, Fault>,
+) {
+    let Some(agent) = &flight.agent else { return };
+    let reports_cost = world.setting.reports_cost;
+    let used = usage.unwrap_or_default();
+    // A call that was ended for its money has spent it, whether or not it got to say so.
+    let cost = used.cost.or((*result == Err(Fault::Spent)).then_some(agent.reserved));
+    let was_ended = matches!(result, Err(Fault::Interrupted | Fault::TimedOut(_) | Fault::Spent));
+    let (card, work) = world.cards.both_mut(id);
+    // No agent was called after all. A later call's place must not change, so only the last can go.
+    if usage.is_none() && agent.place + 1 == work.calls.len() {
+        work.calls.pop();
+        return;
+    }
+    let call = &mut work.calls[agent.place];
+    call.millis = used.millis.max(1);
+    call.input_tokens = used.input_tokens;
+    call.output_tokens = used.output_tokens;
+    call.cost = cost;
+    call.unfinished = was_ended;
+    card.worked += used.millis;
+    card.cost = Call::total_cost(&work.calls);
+    let role = work.calls[agent.place].role;
+    if let Some(cost) = cost {
+        *run.spent.get_or_insert(0.0) += cost;
+    } else if was_ended && reports_cost && usage.is_some() {
+        world.cards.tell(
+            id,
+            format!("the {role} call was ended before it said what it had cost, so the card's cost leaves it out"),
+        );
+    }
+}
+
+fn base_tested(world: &mut World, run: &mut Run, flight: &Flight, commit: CommitId, result: Result<Finished, Fault>) {
+    match result {
+        Ok(Finished::Tested(Tested::Failed(output)))
+        | Err(Fault::Failed(output) | Fault::Blocked(output) | Fault::BaseFails { output, .. }) => {
+            base_fails(world, run, commit, output);
+        }
+        Ok(_) => {
+            run.clock.test_millis.get_or_insert(world.now().saturating_sub(flight.since));
+            run.bases.pass(commit);
+        }
+        Err(fault) => shared(world, run, None, fault),
+    }
+}
+
+pub(super) fn base_fails(world: &mut World, run: &mut Run, commit: CommitId, output: String) {
+    let is_tip = world.survey.tips.values().any(|tip| *tip == commit);
+    if is_tip && run.watch && run.bases.tell_once(&commit) {
+        say(world, format!("the target fails its tests. {output}"), true);
+    }
+    run.bases.fail(world.now(), commit, output);
+}
+
+/// Deals with the faults that are plainly no card's own. `agent` is the card whose call met it.
+pub(super) fn shared(world: &mut World, run: &mut Run, agent: Option<CardId>, fault: Fault) {
+    let now = world.now();
+    match fault {
+        Fault::Overloaded(message) => {
+            let is_new = run.trouble.pause(now).is_none();
+            run.trouble.overloaded(now, &message, agent.is_none());
+            run.trouble
+                .pause(now)
+                .filter(|_| is_new)
+                .into_iter()
+                .for_each(|pause| say(world, format!("paused: {pause}"), false));
+        }
+        Fault::Limited { message, resets_at } => {
+            let millis = run.trouble.limited(now, &message, resets_at);
+            agent.into_iter().for_each(|id| {
+                world.cards.tell(id, format!("waits for the usage limit, for about {}", duration(millis)))
+            });
+        }
+        Fault::Fatal(reason) | Fault::MovedTarget(reason) => {
+            if let Some(id) = agent.filter(|_| matches!(run.ending, super::Ending::GoesOn)) {
+                world.cards.tell(id, format!("stopped the run: {reason}"));
+            }
+            run.fail(world, Error::new(reason).hint("when that is put right, prd run resumes every card"));
+        }
+        _ => {}
+    }
+}
+
+fn failed(world: &mut World, run: &mut Run, id: CardId, flight: &Flight, fault: Fault) {
+    let (text, may_retry) = match fault {
+        Fault::Interrupted | Fault::Spent => return,
+        Fault::Blocked(reason) => return world.block(id, Need::Decision, reason),
+        Fault::BaseFails { commit, output } => {
+            base_fails(world, run, commit.clone(), output);
+            flight.unit().into_iter().for_each(|unit| world.advance(id, |method| method.stall(unit)));
+            if let Some(footing) =
+                world.build(id).map(|build| build.footing.clone()).filter(|footing| footing.commit == commit)
+            {
+                let layers: Vec<CardId> = footing.layers.iter().map(|layer| layer.card).collect();
+                ill_fitting(world, run, id, &layers);
+            }
+            return;
+        }
+        Fault::MovedTarget(ref reason) => {
+            world.advance(id, |method| method.moved_target());
+            world.block(id, Need::Decision, reason.clone());
+            return shared(world, run, Some(id), fault);
+        }
+        Fault::Overloaded(_) | Fault::Limited { .. } | Fault::Fatal(_) => {
+            return shared(world, run, flight.agent.as_ref().map(|_| id), fault);
+        }
+        Fault::Failed(text) => (text, true),
+        Fault::TimedOut(text) => (text, false),
+    };
+    if !world.cards.card(id).state.takes_steps() {
+        return;
+    }
+    let role = flight.agent.as_ref().and_then(|call| world.cards.work(id).calls.get(call.place)).map(|call| call.role);
+    let reason = match role {
+        Some(role) if may_retry => format!("the {role} call {text}"),
+        _ => text.clone(),
+    };
+    let was_paused = run.trouble.pause(world.now()).is_some();
+    match run.trouble.failed(world.now(), id, flight.unit(), &text, may_retry, flight.agent.is_some()) {
+        Ruling::TryAgain => world.cards.tell(id, format!("{reason}; trying once more")),
+        Ruling::Block => world.block(id, Need::Decision, reason),
+        Ruling::Pause { blamed } => {
+            world.cards.tell(id, format!("{reason}; so have other cards, and the run pauses"));
+            for other in blamed
+                .into_iter()
+                .filter(|other| matches!(world.cards.card(*other).state, State::Blocked { .. }))
+                .collect::<Vec<_>>()
+            {
+                world.cards.set_state(other, State::Approved, "goes on, since the failure was not its own");
+            }
+            run.trouble
+                .pause(world.now())
+                .filter(|_| !was_paused)
+                .into_iter()
+                .for_each(|pause| say(world, format!("paused: {pause}"), true));
+        }
+    }
+}
+
+fn succeeded(world: &mut World, run: &mut Run, id: CardId, flight: &Flight, finished: Finished) {
+    let is_current = world.build(id).is_none_or(|build| build.serial == flight.serial);
+    match (&flight.purpose, finished) {
+        (_, Finished::Answered(Answer::Question(question))) => stopped(world, id, flight, Need::Answer, question),
+        (_, Finished::Answered(Answer::GaveUp(reason))) => {
+            stopped(world, id, flight, Need::Decision, format!("the agent gave up: {reason}"))
+        }
+        (Purpose::Plan, Finished::Answered(Answer::Planned { plan, footprint })) => {
+            planned(world, run, id, flight, plan, footprint)
+        }
+        (Purpose::Lay { must }, Finished::Laid(laid)) if is_current => lay_finished(world, run, id, *must, laid),
+        (Purpose::Collect, finished) if is_current => collected(world, run, id, finished),
+        (Purpose::Due(due), finished) => {
+            take_note(world, run, id, flight, &finished);
+            // A merge counts only against the head that it was made with.
+            if is_current || !matches!(due, Due::Merge(_)) {
+                world.advance(id, |method| method.finished(*due, flight.revision, finished));
+            }
+        }
+        _ => {}
+    }
+}
+
+fn stopped(world: &mut World, id: CardId, flight: &Flight, need: Need, reason: String) {
+    if let Some(call) = &flight.agent {
+        let unit = flight.unit().filter(|_| matches!(flight.purpose, Purpose::Due(Due::Write(_))));
+        world.advance(id, |method| method.stopped(unit, &call.commit, need, reason));
+    }
+}
+
+fn planned(
+    world: &mut World,
+    run: &mut Run,
+    id: CardId,
+    flight: &Flight,
+    plan: String,
+    footprint: prd_model::Footprint,
+) {
+    let State::Planning { approved } = world.cards.card(id).state else { return };
+    if let Err(error) = limits::check_plan(&plan) {
+        return world.block(id, Need::Decision, error.to_string());
+    }
+    let (card, work) = world.cards.both_mut(id);
+    card.footprint = footprint;
+    card.has_plan = true;
+    work.plan = Some(plan);
+    work.plan_base = flight.agent.as_ref().map(|call| call.commit.clone());
+    work.plan_approved = false;
+    world.forget_graph();
+    if !(approved && (Tender { world, run, id }).awaits_approval()) {
+        world.put_back(id, "planned");
+    }
+}
+
+/// Takes from a piece's result what bears on scheduling: the files, the ideas and how long the tests take.
+fn take_note(world: &mut World, run: &mut Run, id: CardId, flight: &Flight, finished: &Finished) {
+    let took = world.now().saturating_sub(flight.since);
+    let is_on_head = world.build(id).is_some_and(|build| build.serial == flight.serial);
+    match finished {
+        Finished::Answered(Answer::Written(written) | Answer::Resolved { written, .. }) => {
+            requests::propose(world, id, written.ideas.clone());
+            let began_at_head = world.build(id).is_some_and(|build| build.head == written.patch.from);
+            let is_refit = matches!(
+                finished,
+                Finished::Answered(Answer::Resolved { resolution: prd_model::Resolution::Accepted { .. }, .. })
+            );
+            if began_at_head || (is_refit && is_on_head) {
+                observe(world, id, written.observed.clone())
+            } else {
+                observe_more(world, id, written.observed.clone())
+            }
+            // A review that had to queue behind other cards' long writes would keep this card's files held that long.
+            let worth_keeping = took / 8;
+            let is_quick = run.clock.test_millis.is_some_and(|millis| millis <= worth_keeping);
+            let is_single = world.cards.card(id).footprint.tasks.len() <= 1;
+            run.stance(id).keeps_job_until = (is_quick && is_single).then(|| world.now() + 2 * worth_keeping);
+        }
+        Finished::Committed { observed, .. } => observe_more(world, id, observed.clone()),
+        Finished::Merged(Some((_, observed))) if is_on_head => observe(world, id, observed.clone()),
+        Finished::Checked(_) if matches!(flight.purpose, Purpose::Due(Due::Check(_))) => {
+            run.clock.test_millis = Some(run.clock.test_millis.map_or(took, |before| (3 * before + took) / 4));
+        }
+        _ => {}
+    }
+}
+
+pub(super) fn observe(world: &mut World, id: CardId, observed: Observed) {
+    let footprint = &mut world.cards.card_mut(id).footprint;
+    footprint.observed = observed.files;
+    footprint.observed_lines = observed.lines;
+}
+
+/// Adds to what the card is known to change, since other pieces of it may have changed more.
+pub(super) fn observe_more(world: &mut World, id: CardId, mut observed: Observed) {
+    let known = &world.cards.card(id).footprint;
+    observed.files.extend(known.observed.iter().cloned());
+    observed.files.sort();
+    observed.files.dedup();
+    for (path, lines) in &known.observed_lines {
+        observed.lines.entry(path.clone()).or_insert_with(|| lines.clone());
+    }
+    if observed.files != known.observed || observed.lines != known.observed_lines {
+        observe(world, id, observed);
+    }
+}
+
+fn collected(world: &mut World, run: &mut Run, id: CardId, finished: Finished) {
+    match finished {
+        Finished::Collected { head, footing, observed } => {
+            observe(world, id, observed);
+            world.advance(id, |method| method.collected(head, footing));
+        }
+        Finished::Missing => {
+            world.cards.tell(id, "begins again, since its commits are not in this repository");
+            world.advance(id, |method| method.start_over());
+        }
+        _ => world.advance(id, |_| {}),
+    }
+    // A repair that was interrupted goes on against what there is now.
+    let is_behind =
+        world.build(id).is_some_and(|build| build.fitting().is_some() && world.tip(id) != Some(&build.footing.tip));
+    let stance = run.stance(id);
+    stance.is_collected = true;
+    stance.is_urged |= is_behind;
+}

@@ -1,0 +1,301 @@
+//! `prd.toml`, which is optional and always comes from the user's checkout. Reading it executes nothing.
+
+use std::collections::BTreeMap;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use toml::de::{DeTable, DeValue};
+
+use crate::{AppendOnly, Error, PathTags, Pattern, Role};
+
+pub const FILE: &str = "prd.toml";
+pub const LIMIT: usize = 1 << 20;
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    pub target: Option<String>,
+    jobs: Option<NonZeroUsize>,
+    pub test: Option<String>,
+    /// For the gate after each task of a plan.
+    pub quick_test: Option<String>,
+    test_jobs: Option<NonZeroUsize>,
+    pub setup: Option<String>,
+    /// Otherwise `setup` is what was detected.
+    #[serde(skip)]
+    pub is_setup_stated: bool,
+    #[serde(deserialize_with = "patterns")]
+    pub setup_inputs: Vec<Pattern>,
+    /// Ignored folders that track their own inputs, and so may outlive a commit.
+    #[serde(deserialize_with = "patterns")]
+    pub caches: Vec<Pattern>,
+    pub worktrees: Option<PathBuf>,
+    ahead: Option<bool>,
+    #[serde(deserialize_with = "append_only")]
+    pub append_only: AppendOnly,
+    pub land: Land,
+    remote: Option<String>,
+    pub overlap: Overlap,
+    #[serde(rename = "engine")]
+    pub builder: Builder,
+    pub hold_plan: bool,
+    #[serde(deserialize_with = "words")]
+    pub launcher: Vec<String>,
+    pub notify: Option<String>,
+    pub agent: AgentConfig,
+    pub sandbox: SandboxConfig,
+    pub limits: Limits,
+    #[serde(deserialize_with = "path_tags")]
+    pub tags: PathTags,
+    #[serde(rename = "rule")]
+    pub rules: Vec<Rule>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Land {
+    #[default]
+    Auto,
+    Review,
+    Pr,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Overlap {
+    #[default]
+    Learn,
+    Strict,
+}
+
+/// Who carries out a plan's tasks.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Builder {
+    #[default]
+    Native,
+    Superpowers,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum AgentKind {
+    Claude,
+    Codex,
+    /// Any agent that speaks the Agent Client Protocol on stdio.
+    Acp,
+    /// Any program that reads a prompt on stdin and prints a reply.
+    Command,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct AgentConfig {
+    pub kind: Option<AgentKind>,
+    #[serde(deserialize_with = "words")]
+    pub command: Vec<String>,
+    model: Option<String>,
+    /// For the late fix rounds and the final review.
+    strong_model: Option<String>,
+    models: BTreeMap<Role, String>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct SandboxConfig {
+    enabled: Option<bool>,
+    /// Whether a `command` agent is confined.
+    pub agent: bool,
+    pub readable: Vec<PathBuf>,
+    pub writable: Vec<PathBuf>,
+    pub env: Vec<String>,
+    pub hosts: Vec<String>,
+    pub ports: Vec<u16>,
+    pub sockets: Vec<PathBuf>,
+    /// Whether tests and set-up are confined. By default they are if the agent is.
+    tests: Option<bool>,
+}
+
+impl SandboxConfig {
+    pub fn is_enabled(&self) -> bool {
+        self.enabled.unwrap_or(true)
+    }
+
+    /// `by_default` says whether the agent is of a kind that is confined unasked.
+    pub fn confines_agent(&self, by_default: bool) -> bool {
+        self.is_enabled() && (by_default || self.agent)
+    }
+
+    pub fn confines_tests(&self, agent_by_default: bool) -> bool {
+        self.is_enabled() && self.tests.unwrap_or(agent_by_default || self.agent)
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Limits {
+    pub card_usd: f64,
+    pub run_usd: f64,
+    pub card_minutes: Minutes,
+    pub call_minutes: Minutes,
+    pub idle_minutes: Minutes,
+    pub test_minutes: Minutes,
+    /// With this many cards in review, no new one starts.
+    pub in_review: usize,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        let minutes = |count: u64| Minutes(Duration::from_secs(60 * count));
+        Limits {
+            card_usd: 20.0,
+            run_usd: 200.0,
+            card_minutes: minutes(240),
+            call_minutes: minutes(60),
+            idle_minutes: minutes(15),
+            test_minutes: minutes(30),
+            in_review: 20,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(try_from = "f64")]
+pub struct Minutes(pub Duration);
+
+impl TryFrom<f64> for Minutes {
+    type Error = &'static str;
+
+    fn try_from(minutes: f64) -> Result<Self, Self::Error> {
+        let valid = minutes > 0.0 && minutes <= 1e6;
+        valid.then(|| Minutes(Duration::from_secs_f64(minutes * 60.0))).ok_or("minutes are above 0 and at most 1000000")
+    }
+}
+
+/// A project's own rule. With neither `tags` nor `paths` it applies to every card.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Rule {
+    pub name: Option<String>,
+    pub tags: Vec<String>,
+    #[serde(deserialize_with = "patterns")]
+    pub paths: Vec<Pattern>,
+    pub guidance: Option<String>,
+    #[serde(deserialize_with = "patterns")]
+    pub protect: Vec<Pattern>,
+    pub check: Option<String>,
+    pub on_failure: OnFailure,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum OnFailure {
+    #[default]
+    Block,
+    Warn,
+}
+
+fn words<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Vec<String>, D::Error> {
+    let expected = r#"expected a list of the program and its arguments, such as ["my-program", "--flag"]"#;
+    Vec::deserialize(from).map_err(|_| serde::de::Error::custom(expected))
+}
+
+fn patterns<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Vec<Pattern>, D::Error> {
+    Vec::<String>::deserialize(from)?
+        .iter()
+        .map(|text| Pattern::configured(text).map_err(serde::de::Error::custom))
+        .collect()
+}
+
+fn append_only<'de, D: serde::Deserializer<'de>>(from: D) -> Result<AppendOnly, D::Error> {
+    patterns(from).map(AppendOnly)
+}
+
+fn path_tags<'de, D: serde::Deserializer<'de>>(from: D) -> Result<PathTags, D::Error> {
+    PathTags::new(&BTreeMap::deserialize(from)?).map_err(serde::de::Error::custom)
+}
+
+/// Keys, and values that are one of a few words, mean the same in any letter case.
+fn fold_case(table: &mut DeTable) {
+    for (mut key, mut value) in std::mem::take(table) {
+        *key.get_mut() = key.get_ref().to_lowercase().into();
+        match value.get_mut() {
+            DeValue::String(word)
+                if ["land", "overlap", "engine", "kind", "on_failure"].contains(&&**key.get_ref()) =>
+            {
+                *word = word.to_lowercase().into();
+            }
+            DeValue::Table(table) => fold_case(table),
+            DeValue::Array(items) => items.iter_mut().for_each(|item| {
+                if let DeValue::Table(table) = item.get_mut() {
+                    fold_case(table);
+                }
+            }),
+            _ => {}
+        }
+        table.insert(key, value);
+    }
+}
+
+impl Config {
+    pub fn parse(text: &str) -> Result<Config, Error> {
+        let read = DeTable::parse(text).and_then(|mut table| {
+            fold_case(table.get_mut());
+            Config::deserialize(toml::Deserializer::from(table))
+        });
+        let config = read.map_err(|mut error| {
+            error.set_input(Some(text));
+            Error::new(error.to_string().trim_end()).at(FILE)
+        })?;
+        if matches!(config.agent.kind, Some(AgentKind::Command | AgentKind::Acp)) && config.agent.command.is_empty() {
+            return Err(Error::new("this kind of agent needs a command, such as command = [\"my-agent\"]").at(FILE));
+        }
+        if !(config.limits.card_usd > 0.0 && config.limits.run_usd > 0.0) {
+            return Err(Error::new("card_usd and run_usd must be above 0").at(FILE));
+        }
+        Ok(config)
+    }
+
+    pub fn jobs(&self) -> usize {
+        self.jobs.map_or(4, NonZeroUsize::get)
+    }
+
+    /// Why no card lands without a person, if that is so.
+    pub fn holds_every_card(&self) -> Option<&'static str> {
+        match self.land {
+            Land::Review => Some("land = \"review\" holds every card"),
+            Land::Auto if self.test.is_none() => Some("there is no test command to vouch for it"),
+            _ => None,
+        }
+    }
+
+    /// How many test runs there may be at once, in a run with this many jobs.
+    pub fn test_jobs(&self, jobs: usize) -> usize {
+        self.test_jobs.map_or(jobs, NonZeroUsize::get)
+    }
+
+    /// Whether work may be built on work that has not passed its review and landed.
+    pub fn ahead(&self) -> bool {
+        self.ahead.unwrap_or(true)
+    }
+
+    pub fn remote(&self) -> &str {
+        self.remote.as_deref().unwrap_or("origin")
+    }
+
+    pub fn model(&self, role: Role, strong: bool) -> Option<String> {
+        let AgentConfig { model, strong_model, models, .. } = &self.agent;
+        let inherited = models.get(&Role::Implement).filter(|_| role == Role::Fix);
+        strong_model.as_ref().filter(|_| strong).or(models.get(&role)).or(inherited).or(model.as_ref()).cloned()
+    }
+}
+
+impl Config {
+    /// The name under which the rule at `place` is shown.
+    pub fn rule_name(&self, place: usize) -> String {
+        format!("rule {}", self.rules[place].name.clone().unwrap_or((place + 1).to_string()))
+    }
+}

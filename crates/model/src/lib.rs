@@ -1,0 +1,41 @@
+//! The words that every other crate uses: cards, their progress, steps and configuration. Nothing here does I/O.
+
+mod append_only;
+mod build;
+mod card;
+pub mod config;
+mod conflict;
+mod error;
+mod ids;
+mod line;
+mod outcome;
+mod pattern;
+mod piece;
+mod spec;
+mod state;
+pub mod step;
+pub mod text;
+mod work;
+
+pub use append_only::AppendOnly;
+pub use build::{Build, Clearance, Footing, Judgement, Layer, Passage, Progress, Wording};
+pub use card::{Card, Change, Entry, Footprint, Lines, Observed, TaskOutline, Undone};
+pub use config::Config;
+pub use conflict::{Conflict, ConflictKind, Hunk};
+pub use error::{Error, Result};
+pub use ids::{BranchName, CardId, CommitId, Revision, StepId, TaskNumber};
+pub use line::{Line, Record};
+pub use outcome::{
+    Advanced, Answer, Fault, Finished, Fit, GateResult, Laid, Outcome, PullRequest, Resolution, Review, Stacked,
+    Tested, Usage, Written,
+};
+pub use pattern::{BadPattern, PathTags, Pattern, folders};
+pub use piece::{Cause, Clash, Patch, Phase, Piece, Session, Unit};
+pub use spec::{Size, Spec, limits, normalize_path, normalize_tag};
+pub use state::{Landing, Need, State, Status};
+pub use step::{Step, StepKind};
+pub use work::{Call, Finding, Gate, GateName, Role, Severity, Subject, Verdict, Work};
+
+pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

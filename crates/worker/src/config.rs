@@ -1,0 +1,90 @@
+//! Reads `prd.toml` from the user's checkout, and fills in what it leaves out. None of this executes anything of it.
+
+use std::path::{Path, PathBuf};
+
+use prd_agent::{Agent, Kind, MIRROR_FILES};
+use prd_git::Repo;
+use prd_model::config::{AgentKind, FILE, LIMIT};
+use prd_model::{Config, Error, Pattern, Result};
+
+use crate::detect;
+
+/// Where the usual managers of git hooks keep what the hooks run.
+const HOOK_MANAGERS: [&str; 4] = [".husky", ".pre-commit-config.yaml", "lefthook.yml", ".lefthook.yml"];
+/// Where a confined agent could plant a hook for the user's next chat, which is not confined.
+const AGENT_SETTINGS: [&str; 5] =
+    [".claude/settings.json", ".claude/settings.local.json", ".codex", ".gemini/settings.json", ".mcp.json"];
+
+pub fn load_config(repo: &Repo) -> Result<Config> {
+    let file = repo.checkout.join(FILE);
+    let text = file.exists().then(|| prd_backlog::read_text(&file, LIMIT)).transpose();
+    let mut config = Config::parse(&text.map_err(|error| Error::new(error).at(FILE))?.unwrap_or_default())?;
+    // An empty command says that there is none.
+    config.test = config.test.or_else(|| detect::test(&repo.checkout)).filter(|test| !test.trim().is_empty());
+    let detected = detect::setup(repo, config.test.as_deref())?;
+    // `prd init` writes down the command that is detected, which says no more than leaving it out.
+    config.is_setup_stated = config.setup.is_some() && config.setup != detected;
+    config.setup = config.setup.or(detected).filter(|setup| !setup.trim().is_empty());
+    for attributes in [repo.checkout.join(".gitattributes"), repo.common.join("info/attributes")] {
+        config.append_only.add_unions("", &std::fs::read_to_string(attributes).unwrap_or_default());
+    }
+    Ok(config)
+}
+
+/// The files named `prd.toml` from `dir` up to, and without, the repository's root. None of them is read.
+pub fn stray_configs(repo: &Repo, dir: &Path) -> Vec<PathBuf> {
+    let dir = dir.canonicalize().unwrap_or(dir.to_owned());
+    let inner = dir.strip_prefix(&repo.here).unwrap_or(Path::new(""));
+    let files = inner.ancestors().filter(|folder| *folder != Path::new("")).map(|folder| folder.join(FILE));
+    files.filter(|file| repo.here.join(file).exists()).collect()
+}
+
+/// The configured agent, or else the first on PATH.
+pub fn agent(repo: &Repo, config: &Config) -> Result<Agent> {
+    let mut command = config.agent.command.clone();
+    // A script of the project's is taken from the user's checkout, like the rest of the configuration.
+    if let Some(program) = command.first_mut().filter(|program| program.contains('/')) {
+        *program = repo.checkout.join(&program).display().to_string();
+    }
+    let kind = match config.agent.kind {
+        Some(AgentKind::Claude) => Some(Kind::Claude),
+        Some(AgentKind::Codex) => Some(Kind::Codex),
+        Some(AgentKind::Acp) => Some(Kind::Acp),
+        Some(AgentKind::Command) => Some(Kind::Command),
+        None => (!command.is_empty()).then_some(Kind::Command),
+    };
+    let hint = "install Claude Code or Codex, or set [agent] in prd.toml; prd demo needs none";
+    kind.map(|kind| Agent { kind, command })
+        .or_else(Agent::detect)
+        .ok_or_else(|| Error::new("no coding agent is on PATH").hint(hint))
+}
+
+/// The agent, once it is known to be able to start.
+pub fn ready_agent(repo: &Repo, config: &Config) -> Result<Agent> {
+    let agent = agent(repo, config)?;
+    // Under a launcher the agent runs somewhere else, where nothing can be checked from here.
+    if config.launcher.is_empty() {
+        agent.check().map_err(Error::new)?;
+        if config.sandbox.confines_agent(agent.sandboxed()) || config.sandbox.confines_tests(agent.sandboxed()) {
+            prd_agent::check_confinement().map_err(Error::new)?;
+        }
+    }
+    Ok(agent)
+}
+
+/// The paths, in small letters, that decide what `prd` and the hooks in use here run on the user's machine.
+pub fn setting_paths(repo: &Repo, config: &Config) -> Vec<Pattern> {
+    let settings = repo.settings();
+    let is_confined = config.sandbox.confines_tests(agent(repo, config).is_ok_and(|agent| agent.sandboxed()));
+    let mut paths = vec![FILE, ".worktreeinclude"];
+    paths.extend(settings.hooks_dir.strip_prefix(&repo.checkout).ok().and_then(Path::to_str));
+    paths.extend(config.agent.command.iter().chain(&config.launcher).map(|word| word.trim_start_matches("./")));
+    if ["pre-commit", "post-commit"].iter().any(|hook| settings.has_hook(hook)) || settings.has_message_hook() {
+        paths.extend(HOOK_MANAGERS);
+    }
+    if is_confined {
+        paths.extend(AGENT_SETTINGS.iter().chain(MIRROR_FILES));
+    }
+    // On a file system that ignores case, `PRD.toml` is the same file.
+    paths.into_iter().map(|path| Pattern::literal(&path.to_lowercase())).collect()
+}

@@ -1,0 +1,74 @@
+//! Shows a card's work and its commit message to the user's git hooks. They often run the project's own scripts, which
+//! the card may have changed, so they run like the tests.
+
+use prd_agent::Ran;
+use prd_git::Worktree;
+use prd_model::{CommitId, Finished, Patch};
+
+use crate::halt::Result;
+use crate::{Job, Tester};
+
+/// A formatter exits with 1 when it has mended a file, and one formatter's work may give another something to do.
+const FORMATTINGS: usize = 3;
+
+fn run(job: Job, worktree: &Worktree, hooks: &str) -> Result<Ran> {
+    let site = job.site;
+    let mut place = site.place(worktree, job.card);
+    place.launcher.clear();
+    place.sandbox.commits = true;
+    place.env.extend(worktree.hook_env());
+    site.shell(hooks, &place, job.cancel)
+}
+
+pub(crate) fn commit(job: Job, patch: &Patch, footing: &CommitId) -> Result<Finished> {
+    let repo = &job.site.repo;
+    let mut tester = Tester::new(job);
+    // If set-up fails, the gates will say so.
+    let Ok(worktree) = tester.checkout(&patch.to)? else {
+        return Ok(Finished::Committed { commit: patch.to.clone(), observed: job.site.observe(footing, &patch.to)? });
+    };
+    // With HEAD at its start, the patch is what is staged.
+    worktree.detach_at(&patch.from)?;
+    let original = repo.objects().tree_of(&patch.to)?;
+    let mut staged = original;
+    let mut output = String::new();
+    for _ in 0..=FORMATTINGS {
+        let ran = run(job, worktree, &format!("{} pre-commit", Worktree::RUN_HOOK))?;
+        if ran.passed() {
+            let tree = worktree.edits().without_local(&patch.from, worktree.edits().staged_tree()?)?;
+            let commit = match tree == original {
+                true => patch.to.clone(),
+                false => repo.commits().plain(tree, &[&patch.from], &repo.commits().message(&patch.to)?)?,
+            };
+            return Ok(Finished::Committed { observed: job.site.observe(footing, &commit)?, commit });
+        }
+        output = ran.tail;
+        worktree.edits().stage_tracked()?;
+        if std::mem::replace(&mut staged, worktree.edits().staged_tree()?) == staged {
+            break;
+        }
+    }
+    Ok(Finished::Rejected(format!("The project's pre-commit hook refused the change:\n{output}")))
+}
+
+pub(crate) fn word(job: Job, commit: &CommitId, message: &str) -> Result<Finished> {
+    let mut tester = Tester::new(job);
+    let worktree = match tester.checkout(commit)? {
+        Ok(worktree) => worktree,
+        Err(output) => return Err(crate::Halt(prd_model::Fault::Failed(output))),
+    };
+    let file = worktree.git_dir().join("COMMIT_EDITMSG");
+    // A hook may have left a link in its place.
+    _ = std::fs::remove_file(&file);
+    std::fs::write(&file, format!("{message}\n"))?;
+    let path = r#""$PRD_GIT_DIR/COMMIT_EDITMSG""#;
+    let ran = run(
+        job,
+        worktree,
+        &format!("{0} prepare-commit-msg -- {path} message && {0} commit-msg -- {path}", Worktree::RUN_HOOK),
+    )?;
+    if !ran.passed() || file.is_symlink() {
+        return Ok(Finished::Rejected(ran.tail));
+    }
+    Ok(Finished::Worded(prd_agent::redact(String::from_utf8_lossy(&std::fs::read(file)?).trim())))
+}

@@ -1,0 +1,172 @@
+//! What every step of a run shares: the repository, the configuration, and where and how commands run.
+
+use std::fs::File;
+use std::io::Write;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+use std::time::Duration;
+
+use prd_agent::{Agent, Cancel, Place, Ran, Sandbox, Shell};
+use prd_git::{Merger, Owner, Repo, Worktree, fingerprint};
+use prd_model::{CardId, CommitId, Config, Fault, Observed};
+
+use crate::halt::Result;
+use crate::placement::Placement;
+use crate::python::Python;
+use crate::{Halt, config};
+
+/// Each worktree gets this many ports, counted up from `PRD_PORT`. They stay below the ephemeral range.
+const PORTS: usize = 50;
+
+pub struct Site {
+    pub repo: Repo,
+    pub config: Config,
+    /// A landing that needs no repair needs no agent either.
+    pub agent: prd_model::Result<Agent>,
+    /// Tests, set-up and hooks run in the sandbox.
+    pub confined: bool,
+    /// Marks this process's children. A run ends those of its predecessors, and nobody else's.
+    marker: String,
+    placement: OnceLock<Placement>,
+    pub(crate) python: Python,
+}
+
+/// What marks every process that `prd` starts in this repository. It stays when the folder is moved, and differs in a copy.
+pub fn marker(repo: &Repo) -> String {
+    let identity = repo.common.metadata().ok().map(|folder| (folder.dev(), folder.ino()));
+    format!("{}/", &fingerprint(format!("{identity:?}").as_bytes())[..12])
+}
+
+/// A card's log, or that of the work which belongs to no one card.
+pub fn log_file(repo: &Repo, card: Option<CardId>) -> PathBuf {
+    repo.state_dir().join("logs").join(card.map_or("landing.log".into(), |id| format!("{id}.log")))
+}
+
+impl Site {
+    /// `purpose` is "run" for the one process that owns the store.
+    pub fn new(repo: Repo, config: Config, purpose: &str) -> prd_git::Result<Site> {
+        repo.state_folder("logs")?;
+        repo.state_folder("passed")?;
+        let agent = config::agent(&repo, &config);
+        let confined = config.sandbox.confines_tests(agent.as_ref().is_ok_and(Agent::sandboxed));
+        let marker = format!("{}{purpose}/", marker(&repo));
+        let python = Python::find(&repo.checkout, &config);
+        Ok(Site { repo, config, agent, confined, marker, placement: OnceLock::new(), python })
+    }
+
+    /// Ends whatever an earlier process with the same purpose left running.
+    pub fn reap(&self) -> usize {
+        prd_agent::reap(&self.marker)
+    }
+
+    pub fn merger(&self) -> Merger<'_> {
+        Merger { repo: &self.repo, append_only: &self.config.append_only }
+    }
+
+    /// A path of the configuration, which may start at the home folder or at the checkout.
+    pub(crate) fn expand(&self, path: &Path) -> PathBuf {
+        match (path.strip_prefix("~"), std::env::home_dir()) {
+            (Ok(rest), Some(home)) => home.join(rest),
+            _ => self.repo.checkout.join(path),
+        }
+    }
+
+    fn placement(&self) -> prd_git::Result<&Placement> {
+        if let Some(placement) = self.placement.get() {
+            return Ok(placement);
+        }
+        let placement = Placement::new(self)?;
+        Ok(self.placement.get_or_init(|| placement))
+    }
+
+    pub fn take(&self, owner: Owner, preferred: Option<usize>) -> prd_git::Result<Worktree> {
+        let placement = self.placement()?;
+        loop {
+            let mut worktree = self.repo.pool().take(owner.clone(), preferred, || placement.folder())?;
+            // An earlier version freed worktrees that still had work in a submodule.
+            let is_unknown = owner != Owner::Tests && !worktree.inventory_file().exists();
+            if !is_unknown || worktree.edits().nested()?.is_empty() {
+                placement.link_neighbours(worktree.path())?;
+                return Ok(worktree);
+            }
+            worktree.give_to(Owner::Card(CardId::default()))?;
+        }
+    }
+
+    pub fn place(&self, worktree: &Worktree, card: Option<CardId>) -> Place {
+        let port = 20_000 + PORTS * (worktree.number() % 250);
+        let mut env = vec![("PRD_PORT".to_owned(), port.to_string())];
+        env.extend(card.map(|id| ("PRD_CARD".to_owned(), id.to_string())));
+        env.extend(self.python.env(worktree.path()));
+        let config = &self.config.sandbox;
+        let paths = |paths: &[PathBuf]| paths.iter().map(|path| self.expand(path)).collect::<Vec<_>>();
+        let mut readable = paths(&config.readable);
+        readable.extend(self.python.readable());
+        readable.extend(self.placement.get().into_iter().flat_map(|placement| placement.readable(worktree.path())));
+        let sandbox = Sandbox {
+            enabled: config.is_enabled(),
+            command_agent: config.agent,
+            readable,
+            writable: paths(&config.writable),
+            sockets: paths(&config.sockets),
+            env: config.env.clone(),
+            hosts: config.hosts.clone(),
+            ports: config.ports.clone(),
+            checkout: self.repo.checkout.clone(),
+            git_dir: self.repo.common.clone(),
+            ..Sandbox::default()
+        };
+        let launcher = self.config.launcher.clone();
+        Place {
+            dir: worktree.path().to_owned(),
+            env,
+            marker: self.marker.clone(),
+            log: log_file(&self.repo, card),
+            launcher,
+            sandbox,
+        }
+    }
+
+    /// Heads what follows in a card's log. A log that cannot be written stops nothing.
+    pub(crate) fn log(&self, card: Option<CardId>, heading: &str) {
+        let file = File::options().append(true).create(true).mode(0o600).open(log_file(&self.repo, card));
+        _ = file.and_then(|mut file| file.write_all(format!("── {}\n", prd_agent::redact(heading)).as_bytes()));
+    }
+
+    /// Runs a command on a card's code. One that passes its time limit has failed.
+    pub(crate) fn shell(&self, command: &str, place: &Place, cancel: &Cancel) -> Result<Ran> {
+        let ran =
+            Shell { command, limit: self.config.limits.test_minutes.0, confined: self.confined }.run(place, cancel)?;
+        unless_refused(command, ran)
+    }
+
+    /// What a commit changes against a card's footing.
+    pub(crate) fn observe(&self, footing: &CommitId, commit: &CommitId) -> prd_git::Result<Observed> {
+        let files = self.repo.objects().changed_paths(footing, commit)?;
+        Ok(Observed { files, lines: prd_git::changed_lines(&self.repo, footing, commit)? })
+    }
+
+    /// Runs the user's `notify` command in their checkout. Nothing depends on how it ends.
+    pub fn notify(&self, card: Option<CardId>, message: &str) {
+        let Some(command) = &self.config.notify else { return };
+        let message = card.map_or(message.to_owned(), |id| format!("card {id}: {message}")).replace('\0', "");
+        let place = Place {
+            dir: self.repo.checkout.clone(),
+            env: vec![("PRD_MESSAGE".into(), message)],
+            marker: self.marker.clone(),
+            log: log_file(&self.repo, None),
+            ..Place::default()
+        };
+        _ = Shell { command, limit: Duration::from_secs(30), confined: false }.run(&place, &Cancel::default());
+    }
+}
+
+/// No fixer can mend what the sandbox refused, so that goes to a person, with the line that allows it.
+pub(crate) fn unless_refused(command: &str, ran: Ran) -> Result<Ran> {
+    if ran.refused.is_empty() {
+        return Ok(ran);
+    }
+    let refusals: Vec<String> = ran.refused.iter().map(ToString::to_string).collect();
+    Err(Halt(Fault::Blocked(format!("`{}` failed: {}", prd_model::text::headline(command, 100), refusals.join("\n")))))
+}

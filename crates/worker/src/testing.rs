@@ -1,0 +1,164 @@
+//! Runs the tests as a fresh clone would, in a checkout that no agent has been in, and remembers each tree that passed.
+
+use std::fs;
+use std::path::PathBuf;
+
+use prd_agent::Ran;
+use prd_git::{Owner, Worktree, fingerprint};
+use prd_model::{CommitId, Fault, Tested};
+
+use crate::furnish::{furnish, strip};
+use crate::halt::Result;
+use crate::site::unless_refused;
+use crate::{Halt, Job};
+
+/// Keeps its checkout, once it has needed one, until it is dropped.
+pub struct Tester<'a> {
+    job: Job<'a>,
+    worktree: Option<Worktree>,
+    /// The last run had a cache, or the result of an earlier set-up.
+    was_warm: bool,
+}
+
+pub(crate) enum Attempt {
+    Passed,
+    Failed {
+        output: String,
+        tail: String,
+    },
+    /// It passed its time limit, or a signal ended it.
+    Ended(String),
+    NotSetUp(String),
+}
+
+impl Attempt {
+    pub fn failure(self) -> Option<String> {
+        match self {
+            Attempt::Passed => None,
+            Attempt::Failed { output, .. } | Attempt::Ended(output) | Attempt::NotSetUp(output) => Some(output),
+        }
+    }
+}
+
+impl<'a> Tester<'a> {
+    pub fn new(job: Job<'a>) -> Self {
+        Tester { job, worktree: None, was_warm: false }
+    }
+
+    /// The checkout with `commit` in it, or else the output of a set-up that failed.
+    pub(crate) fn checkout(&mut self, commit: &CommitId) -> Result<std::result::Result<&Worktree, String>> {
+        let worktree = match self.worktree.take() {
+            Some(worktree) => worktree,
+            None => self.job.site.take(Owner::Tests, None)?,
+        };
+        let worktree = self.worktree.insert(worktree);
+        let furnished = furnish(self.job, worktree, None, commit)?;
+        self.was_warm = furnished.is_warm;
+        Ok(furnished.failure.map_or(Ok(worktree), Err))
+    }
+
+    /// Runs a command once. With none, only set-up can fail.
+    pub(crate) fn attempt(&mut self, command: Option<&str>, commit: &CommitId) -> Result<Attempt> {
+        let Job { site, card, cancel } = self.job;
+        let worktree = match self.checkout(commit)? {
+            Ok(worktree) => worktree,
+            Err(output) => return Ok(Attempt::NotSetUp(output)),
+        };
+        let Some(command) = command else { return Ok(Attempt::Passed) };
+        site.log(card, &format!("{command}, on {}", commit.short()));
+        let Ran { code, tail, .. } = site.shell(command, &site.place(worktree, card), cancel)?;
+        let output = match code {
+            Some(0) => return Ok(Attempt::Passed),
+            Some(127) => format!(
+                "`{command}` needs a program that is not installed in a new worktree; install it, or set setup or test in prd.toml\n{tail}"
+            ),
+            _ => format!("`{command}` failed\n{tail}"),
+        };
+        Ok(if code.is_some() { Attempt::Failed { output, tail } } else { Attempt::Ended(output) })
+    }
+
+    /// The file whose being there says that the commit's tree has passed.
+    fn pass_file(&self, command: Option<&str>, commit: &CommitId) -> Result<PathBuf> {
+        let site = self.job.site;
+        let key = format!("fresh {} {command:?} {:?}", site.repo.objects().tree_of(commit)?, site.config.setup);
+        Ok(site.repo.state_dir().join("passed").join(fingerprint(key.as_bytes())))
+    }
+
+    /// Like [`Tester::judge`], but a tree that has passed the same command is not run at all.
+    pub fn test(&mut self, command: Option<&str>, commit: &CommitId, base: Option<&CommitId>) -> Result<Tested> {
+        let is_trivial = command.is_none() && self.job.site.config.setup.is_none();
+        if is_trivial || self.pass_file(command, commit)?.exists() {
+            Ok(Tested::Passed)
+        } else {
+            self.judge(command, commit, base)
+        }
+    }
+
+    /// A failure counts only if it happens twice, and is neither the checkout's fault nor that of `base`, which is
+    /// known to have passed.
+    pub fn judge(&mut self, command: Option<&str>, commit: &CommitId, base: Option<&CommitId>) -> Result<Tested> {
+        let first = self.attempt(command, commit)?;
+        let is_worth_repeating = !matches!(first, Attempt::Ended(_));
+        let tested = match first.failure() {
+            None => Tested::Passed,
+            Some(output) if is_worth_repeating && self.attempt(command, commit)?.failure().is_none() => {
+                Tested::Flaked(output)
+            }
+            Some(output) => self.find_fault(command, commit, base, output)?,
+        };
+        let pass = self.pass_file(command, commit)?;
+        match tested {
+            Tested::Failed(_) => _ = fs::remove_file(pass),
+            _ => fs::write(pass, "")?,
+        }
+        Ok(tested)
+    }
+
+    fn find_fault(
+        &mut self,
+        command: Option<&str>,
+        commit: &CommitId,
+        base: Option<&CommitId>,
+        output: String,
+    ) -> Result<Tested> {
+        let was_warm = self.was_warm;
+        let mut base_failure = match base {
+            Some(base) => match self.attempt(command, base)?.failure() {
+                None => return Ok(Tested::Failed(output)),
+                failure => failure,
+            },
+            None => None,
+        };
+        if was_warm {
+            self.worktree.iter().try_for_each(strip)?;
+            if self.attempt(command, commit)?.failure().is_none() {
+                return Ok(Tested::Passed);
+            }
+            base_failure = base.map(|base| self.attempt(command, base)).transpose()?.and_then(Attempt::failure);
+        }
+        let Some((base, output)) = base.zip(base_failure) else { return Ok(Tested::Failed(output)) };
+        _ = fs::remove_file(self.pass_file(command, base)?);
+        Err(Halt(Fault::BaseFails { commit: base.clone(), output }))
+    }
+
+    /// Runs a command as the agent's own commands run. Returns its output if it fails.
+    pub fn try_as_agent(&mut self, command: &str, commit: &CommitId) -> Result<Option<String>> {
+        let Job { site, card, cancel } = self.job;
+        let Ok(agent) = &site.agent else { return Ok(None) };
+        let worktree = match self.checkout(commit)? {
+            Ok(worktree) => worktree,
+            Err(output) => return Ok(Some(output)),
+        };
+        let ran = agent.try_command(command, site.config.limits.test_minutes.0, &site.place(worktree, card), cancel)?;
+        unless_refused(command, ran).map(|ran| (!ran.passed()).then_some(ran.tail))
+    }
+
+    /// What git ignores in the user's checkout and the last run did without, outermost first.
+    pub fn missing_here(&self) -> Result<Vec<String>> {
+        let mut ignored = self.job.site.repo.ignored()?;
+        ignored.retain(|path| {
+            self.worktree.as_ref().is_some_and(|worktree| worktree.path().join(path).symlink_metadata().is_err())
+        });
+        Ok(ignored)
+    }
+}
