@@ -74,8 +74,8 @@ impl World {
             if matches!(card.state, State::Done { .. }) { Phase::Aside } else { Phase::of(card, self.now()) }
         };
         let phases: Vec<Phase> = analysis.nodes.iter().map(|node| phase(node.card)).collect();
-        let mut scheduler = Scheduler::new(&analysis, &self.history, Pace::of(self.cards.iter()), &phases);
-        scheduler.by_task = self.config().ahead();
+        let pace = Pace::of(self.cards.iter());
+        let scheduler = Scheduler::new(&analysis, &self.history, pace, &phases, self.config().ahead());
         act(&analysis, &scheduler, &phases)
     }
 

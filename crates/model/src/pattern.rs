@@ -20,7 +20,7 @@ const WILD: [char; 3] = ['*', '?', '{'];
 impl Pattern {
     pub fn parse(text: &str) -> Result<Self, BadPattern> {
         let mut pattern = Pattern::literal(text);
-        if text.contains(WILD) {
+        if text.bytes().any(|byte| WILD.contains(&char::from(byte))) {
             let escaped = pattern.text.replace('\\', "\\\\").replace('[', "\\[").replace(']', "\\]");
             let glob = GlobBuilder::new(&escaped).literal_separator(true).backslash_escape(true).build();
             let glob = glob.map_err(|error| BadPattern(text.to_owned(), error.kind().to_string()))?;

@@ -56,8 +56,12 @@ impl<'a> Claims<'a> {
     }
 
     pub fn claim(&mut self, holder: usize) {
+        self.analysis.nodes[holder].files.iter().for_each(|file| self.files.insert(file, holder));
+        self.claim_tags(holder);
+    }
+
+    pub fn claim_tags(&mut self, holder: usize) {
         let node = &self.analysis.nodes[holder];
-        node.files.iter().for_each(|file| self.files.insert(file, holder));
         node.changes.iter().for_each(|area| self.changes.insert(area, holder));
         node.needs.iter().for_each(|area| self.needs.insert(area, holder));
     }
@@ -73,11 +77,12 @@ impl<'a> Claims<'a> {
     }
 
     /// The holders that `card` meets, each with the kind of thing that they meet on.
-    pub fn meet(&self, card: usize) -> BTreeMap<(usize, Why), Meeting<'a>> {
+    pub fn meet(&self, card: usize, with_files: bool) -> BTreeMap<(usize, Why), Meeting<'a>> {
         let node = &self.analysis.nodes[card];
+        let files = if with_files { &node.files[..] } else { &[] };
         let mut meetings = BTreeMap::<_, Meeting>::new();
         for (why, own, held) in [
-            (Why::File, &node.files, &self.files),
+            (Why::File, files, &self.files),
             (Why::Tag, &node.changes, &self.changes),
             (Why::Tag, &node.changes, &self.needs),
             (Why::Tag, &node.needs, &self.changes),

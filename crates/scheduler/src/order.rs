@@ -24,9 +24,15 @@ pub(crate) struct Rank {
 pub(crate) fn rivals(scheduler: &Scheduler, phases: &[Phase]) -> Vec<Vec<usize>> {
     let mut claims = Claims::new(scheduler.analysis, scheduler.history);
     let live = |card: &usize| phases[*card].is_live();
-    (0..phases.len()).filter(live).for_each(|card| claims.claim(card));
+    let holders = (0..phases.len()).filter(live);
+    if holders.clone().all(|card| scheduler.is_ordered_by_task(card)) {
+        holders.for_each(|card| claims.claim_tags(card));
+    } else {
+        holders.for_each(|card| claims.claim(card));
+    }
     let rivals = |card| {
-        let meetings = claims.meet(card).into_iter().filter(|(_, meeting)| meeting.chance > LOW_RISK);
+        let meetings = claims.meet(card, !scheduler.is_ordered_by_task(card));
+        let meetings = meetings.into_iter().filter(|(_, meeting)| meeting.chance > LOW_RISK);
         let mut rivals: Vec<usize> = meetings.map(|((rival, _), _)| rival).collect();
         rivals.dedup();
         rivals

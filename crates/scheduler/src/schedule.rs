@@ -12,6 +12,8 @@ pub(crate) const LOW_RISK: f64 = 0.15;
 /// The chance of a collision with any of the cards beside it that no card may pass. A card on the critical path, where
 /// waiting delays the whole backlog, may take all of it with one card.
 const MOST_RISK: f64 = 0.6;
+/// The engine passes over some ready cards, such as those whose agent is at its limit, so it is offered this many more.
+const SPARE_STARTS: usize = 64;
 
 /// What a card's state means for scheduling. A forecast moves these and leaves the cards alone.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -106,15 +108,15 @@ pub struct Scheduler<'a> {
     pub(crate) history: &'a History,
     pub pace: Pace,
     /// A shared file orders only the tasks that touch it, so it does not keep a plan of several from starting.
-    pub by_task: bool,
+    pub(crate) by_task: bool,
     pub(crate) rivals: Vec<Vec<usize>>,
     pub(crate) dependants_first: Vec<usize>,
 }
 
 impl<'a> Scheduler<'a> {
-    pub fn new(analysis: &'a Analysis, history: &'a History, pace: Pace, phases: &[Phase]) -> Self {
+    pub fn new(analysis: &'a Analysis, history: &'a History, pace: Pace, phases: &[Phase], by_task: bool) -> Self {
         let dependants_first = analysis.dependants_first();
-        let mut scheduler = Scheduler { analysis, history, pace, by_task: false, rivals: Vec::new(), dependants_first };
+        let mut scheduler = Scheduler { analysis, history, pace, by_task, rivals: Vec::new(), dependants_first };
         scheduler.rivals = order::rivals(&scheduler, phases);
         scheduler
     }
@@ -129,11 +131,12 @@ impl<'a> Scheduler<'a> {
         }
     }
 
+    /// Decides on every card, and names all that each ready one shares.
     pub fn schedule(&self, phases: &[Phase], jobs: usize) -> Schedule {
-        self.schedule_ahead(phases, jobs, 0, &|_, _| false)
+        self.take_turns(phases, jobs, true).0
     }
 
-    /// Also finds up to `most` cards to build ahead. `carries` says whether a blocker has the tested work that a card needs.
+    /// Decides on only as many cards as could get a job, and also finds up to `most` cards to build ahead. `carries` says whether a blocker has the tested work that a card needs.
     pub fn schedule_ahead(
         &self,
         phases: &[Phase],
@@ -141,6 +144,14 @@ impl<'a> Scheduler<'a> {
         most: usize,
         carries: &dyn Fn(CardId, &Blocker) -> bool,
     ) -> Schedule {
+        let (mut schedule, mut claims, ranks) = self.take_turns(phases, jobs, false);
+        if most > 0 {
+            schedule.ahead = self.ahead(&mut claims, &schedule, phases, &ranks, most, carries);
+        }
+        schedule
+    }
+
+    fn take_turns(&self, phases: &[Phase], jobs: usize, is_for_show: bool) -> (Schedule, Claims<'a>, Vec<Rank>) {
         let left: Vec<f64> = phases.iter().enumerate().map(|(card, phase)| self.left(card, *phase)).collect();
         let ranks = order::ranks(self, phases, &left);
         let horizon = left.iter().sum::<f64>() / jobs as f64;
@@ -180,6 +191,9 @@ impl<'a> Scheduler<'a> {
         let mut passed_over: Option<CardId> = None;
         let mut reserving: Vec<usize> = Vec::new();
         for card in turns {
+            if !is_for_show && schedule.starts.len() > jobs + SPARE_STARTS {
+                break;
+            }
             // A card that waits only for running ones keeps its files from cards of a lower standing, or they
             // could take turns in holding it up for ever.
             if reserving.first().is_some_and(|&first| standing(ranks[first]) < standing(ranks[card])) {
@@ -187,7 +201,7 @@ impl<'a> Scheduler<'a> {
             }
             let critical = ranks[card].path >= horizon;
             let limit = if critical { MOST_RISK } else { LOW_RISK };
-            let (mut over, mut under) = self.meetings(&claims, card, phases, limit);
+            let (mut over, mut under) = self.meetings(&claims, card, phases, limit, is_for_show);
             let binding = under.iter().filter(|((_, why), _)| self.is_bound_by(card, *why));
             let risk = 1.0 - binding.map(|(_, m)| 1.0 - m.chance).product::<f64>();
             let own = self.analysis.nodes[card].card;
@@ -230,24 +244,33 @@ impl<'a> Scheduler<'a> {
             };
             schedule.decisions[card] = Some(Decision { status, blockers, shares, critical, crowded });
         }
-        if most > 0 {
-            schedule.ahead = self.ahead(&mut claims, &schedule, phases, &ranks, most, carries);
-        }
-        schedule
+        (schedule, claims, ranks)
+    }
+
+    /// Whether a shared file orders only the card's tasks.
+    pub(crate) fn is_ordered_by_task(&self, card: usize) -> bool {
+        self.by_task && self.analysis.nodes[card].card.footprint.tasks.len() > 1
     }
 
     fn is_bound_by(&self, card: usize, why: Why) -> bool {
-        let card = self.analysis.nodes[card].card;
-        let binds_only_tasks = why == Why::File && self.by_task && card.footprint.tasks.len() > 1;
-        !card.forced && !binds_only_tasks
+        let binds_only_tasks = why == Why::File && self.is_ordered_by_task(card);
+        !self.analysis.nodes[card].card.forced && !binds_only_tasks
     }
 
     /// What a card meets among the claims: first what holds it up, and then what it may run beside.
-    fn meetings(&self, claims: &Claims<'a>, card: usize, phases: &[Phase], limit: f64) -> (Meetings<'a>, Meetings<'a>) {
+    fn meetings(
+        &self,
+        claims: &Claims<'a>,
+        card: usize,
+        phases: &[Phase],
+        limit: f64,
+        names_shares: bool,
+    ) -> (Meetings<'a>, Meetings<'a>) {
         // A card that waits for a person may be waiting for this very mend of the target.
         let mends_for =
             |holder: usize| self.analysis.nodes[card].card.spec.fixes_tests && phases[holder] == Phase::NeedsPerson;
-        let meetings = claims.meet(card).into_iter().filter(|((holder, _), _)| !mends_for(*holder));
+        let meetings = claims.meet(card, names_shares || self.is_bound_by(card, Why::File));
+        let meetings = meetings.into_iter().filter(|((holder, _), _)| !mends_for(*holder));
         // No risk is worth taking with a card that is about to land, since a moment later there is none.
         meetings.partition(|((holder, why), meeting)| {
             self.is_bound_by(card, *why) && (meeting.chance > limit || phases[*holder] == Phase::Landing)
@@ -278,7 +301,7 @@ impl<'a> Scheduler<'a> {
         order::sort(self, ranks, &mut turns);
         let mut ahead = Vec::new();
         for card in turns {
-            let rivals = self.named(claims, self.meetings(claims, card, phases, LOW_RISK).0);
+            let rivals = self.named(claims, self.meetings(claims, card, phases, LOW_RISK, false).0);
             let prerequisites = self.unmet(card, phases);
             let is_prerequisite = |rival: &Blocker| prerequisites.iter().any(|other| other.id == rival.id);
             if ahead.len() < most && rivals.iter().all(|rival| is_prerequisite(rival) || carries(id(card), rival)) {

@@ -49,7 +49,7 @@ fn random_backlogs_drain_in_order_and_without_conflicts() {
         let mut phases = vec![Phase::Approved; cards.len()];
         let mut running: Vec<usize> = Vec::new();
         loop {
-            let schedule = Scheduler::new(&analysis, &history, Pace::default(), &phases).schedule(&phases, jobs);
+            let schedule = Scheduler::new(&analysis, &history, Pace::default(), &phases, false).schedule(&phases, jobs);
             let ready: Vec<usize> = schedule.ready().collect();
             for &a in &ready {
                 for &b in ready.iter().chain(&running).filter(|&&b| b != a) {
@@ -87,7 +87,7 @@ fn random_backlogs_drain_in_order_and_without_conflicts() {
 fn ready(cards: &[Card], history: &History, jobs: usize) -> Vec<u32> {
     let analysis = Analysis::new(cards.iter(), &Config::default());
     let phases: Vec<_> = cards.iter().map(|card| Phase::of(card, 0)).collect();
-    let schedule = Scheduler::new(&analysis, history, Pace::default(), &phases).schedule(&phases, jobs);
+    let schedule = Scheduler::new(&analysis, history, Pace::default(), &phases, false).schedule(&phases, jobs);
     schedule.ready().map(|card| cards[card].id.0).collect()
 }
 
@@ -134,7 +134,7 @@ fn the_forecast_follows_conflicts_and_jobs() {
     let analysis = Analysis::new(cards.iter(), &Config::default());
     let history = History::default();
     let phases = [Phase::Approved; 4];
-    let scheduler = Scheduler::new(&analysis, &history, Pace::default(), &phases);
+    let scheduler = Scheduler::new(&analysis, &history, Pace::default(), &phases, false);
     assert_eq!([1, 2, 8].map(|jobs| forecast(&scheduler, &phases, jobs)), [96.0, 48.0, 48.0]);
     let blocker = scheduler.schedule(&phases, 2).decisions[1].clone().unwrap().blockers.remove(0);
     assert_eq!((blocker.id, blocker.why, blocker.on), (CardId(1), Why::File, vec!["src/a.rs".to_string()]));
@@ -151,6 +151,9 @@ fn a_job_is_kept_for_a_card_that_waits_only_for_a_quick_landing() {
     let history = History::default();
     for (now, starts) in [(50, vec![Start::AfterLanding, Start::Now(2)]), (150, vec![Start::Now(2)])] {
         let phases: Vec<_> = cards.iter().map(|card| Phase::of(card, now)).collect();
-        assert_eq!(Scheduler::new(&analysis, &history, Pace::default(), &phases).schedule(&phases, 1).starts, starts);
+        assert_eq!(
+            Scheduler::new(&analysis, &history, Pace::default(), &phases, false).schedule(&phases, 1).starts,
+            starts
+        );
     }
 }

@@ -76,13 +76,11 @@ pub(super) fn admissions(world: &World, run: &Run, most: usize) -> Admissions {
             list.truncate(usize::from(!world.cards.active().any(|card| card.state.takes_steps())));
         }
         let lands_by = world.cards.active().filter_map(Phase::lands_by).filter(|by| *by > world.now()).min();
-        let decisions = schedule
-            .decisions
-            .iter()
-            .enumerate()
-            .filter_map(|(node, decision)| Some((card(node).id, decision.as_ref()?)));
-        let waits =
-            decisions.map(|(id, decision)| (id, decision.blockers.first().map_or("a job".into(), cause))).collect();
+        let wait = |node: usize| {
+            let blocker = schedule.decisions[node].as_ref().and_then(|decision| decision.blockers.first());
+            (card(node).id, blocker.map_or("a job".into(), cause))
+        };
+        let waits = (0..phases.len()).filter(|node| phases[*node] == Phase::Approved).map(wait).collect();
         Admissions { list, kept_until: lands_by, awaits_history, waits }
     })
 }
