@@ -83,7 +83,6 @@ fn succeed(kind: StepKind, new: CommitId) -> Finished {
                 observed: Observed::default(),
                 summary: String::new(),
                 concerns: None,
-                ideas: Vec::new(),
             }))
         }
         StepKind::Lay(lay) => {

@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::{Parser, Subcommand, ValueEnum};
-use prd_model::{CardId, Size, Status};
+use prd_model::{CardId, Size, Spot, Status};
 
 /// Grouped by hand, since clap's own list would not fit one screen. A test keeps it complete.
 const OVERVIEW: &str = "\
@@ -13,7 +13,7 @@ const OVERVIEW: &str = "\
 {usage-heading} {usage}
 
   Capture   add, edit, refine, split, plan, import, export
-  Decide    approve, start, drop, answer, retry, stop, merge, revert, open
+  Decide    approve, start, drop, comment, answer, retry, stop, merge, revert, open
   Build     run, board
   Read      status, list, show, log, diff, graph, conflicts, stats
   Set up    demo, init, doctor, clean, mcp, completions, manual
@@ -90,6 +90,22 @@ pub enum Command {
     Start(Ids),
     /// Give cards up; their work is kept
     Drop(Ids),
+    /// Steer any open card: its agent hears of it at once, and it never lands without it
+    #[command(
+        after_help = "Examples:\n  prd comment 4 \"Keep the old flag too\"\n  prd comment 4 \"Off by one\" --at src/auth.rs:12-14 --draft"
+    )]
+    Comment {
+        id: CardId,
+        /// The text, or - for stdin. Leave it out to send only the drafts
+        #[arg(allow_hyphen_values = true, required_if_eq("draft", "true"))]
+        text: Option<String>,
+        /// The lines that it is about, in the file as the card has it
+        #[arg(long, value_name = "PATH:LINE[-LINE]", requires = "text")]
+        at: Option<Spot>,
+        /// Keep it until the next comment that is no draft, to send them as one review
+        #[arg(long)]
+        draft: bool,
+    },
     /// Answer a card's question, or send a card in review or a held plan back with a comment
     #[command(after_help = "Example:\n  prd answer 4 \"Use the existing Redis client\"")]
     Answer {
@@ -171,6 +187,9 @@ pub enum Command {
         /// Only count the changed lines of each file
         #[arg(long)]
         stat: bool,
+        /// Only what has changed since your last comments
+        #[arg(long)]
+        since_review: bool,
     },
     /// Print the DAG of the open cards
     #[command(after_help = "Example:\n  prd graph --format dot | dot -Tsvg > backlog.svg")]
@@ -269,6 +288,9 @@ pub struct Fields {
     /// Start although the target's tests fail, since this card mends them
     #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL", hide_possible_values = true)]
     pub fixes_tests: Option<bool>,
+    /// The agent of prd.toml that writes it, whatever the roles say
+    #[arg(long, value_name = "NAME")]
+    pub agent: Option<String>,
 }
 
 #[derive(clap::Args)]

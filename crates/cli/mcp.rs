@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use prd_backlog::read_text;
-use prd_model::{CardId, Spec, limits};
+use prd_model::{CardId, Comment, Spec, limits};
 use prd_runner::{Action, Client, Edit, Error, Intake, Plan, Report, Request, Select};
 use rmcp::handler::server::wrapper::Parameters;
 use rmcp::{ServerHandler, ServiceExt, schemars, tool, tool_handler, tool_router};
@@ -49,6 +49,8 @@ struct Fields {
     size: Option<String>,
     /// True for a small change that needs no plan
     lite: Option<bool>,
+    /// The agent of prd.toml that is to write it, only if the user names one
+    agent: Option<String>,
     /// The path of a finished plan in the format of Superpowers
     plan_file: Option<String>,
 }
@@ -81,6 +83,19 @@ struct Answer {
     text: String,
 }
 
+#[derive(Deserialize, schemars::JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Remark {
+    id: u32,
+    /// What the user said
+    text: String,
+    /// The lines that it is about, as PATH:LINE or PATH:FIRST-LAST, from the repository's root
+    at: Option<String>,
+    /// True to keep it until the next comment that is no draft
+    #[serde(default)]
+    draft: bool,
+}
+
 impl Fields {
     /// The card with the given fields replaced, and the plan.
     fn onto(self, client: &Client, old: Spec) -> prd_runner::Result<(Spec, Option<Plan>)> {
@@ -95,6 +110,7 @@ impl Fields {
             priority: self.priority.unwrap_or(old.priority),
             size: self.size.map_or(Ok(old.size), |size| crate::args::size(&size)).map_err(Error::new)?,
             lite: self.lite.unwrap_or(old.lite),
+            agent: self.agent.or(old.agent),
             ..old
         };
         let plan = self.plan_file.map(|file| read_text(&root.join(file), limits::PLAN)).transpose()?;
@@ -180,6 +196,18 @@ impl Server {
     #[tool(annotations(read_only_hint = true))]
     fn conflicts(&self, Parameters(MaybeOne { id }): Parameters<MaybeOne>) -> Reply {
         self.with(|client| Ok(json!(Report::new(client, id.map(CardId), true)?.conflicts)))
+    }
+
+    /// Steer any open card, running or not, with the user's comment. The card is built to it, so pass on only what the user has said.
+    #[tool]
+    fn comment(&self, Parameters(Remark { id, text, at, draft }): Parameters<Remark>) -> Reply {
+        self.change(|client| {
+            let comment = match at {
+                Some(spot) => client.comment_at(CardId(id), spot.parse()?, text)?,
+                None => Comment::plain(&text),
+            };
+            Ok(Request::act(CardId(id), if draft { Action::Draft(comment) } else { Action::Comment(comment) }))
+        })
     }
 
     /// Give the user's answer to a blocked card's question, or their comment on a held card. Work on it then resumes, so pass on only what the user has said.

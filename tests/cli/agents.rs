@@ -8,10 +8,10 @@ use serde_json::json;
 
 use crate::fixture::{Fixture, Ran, has};
 
-const DONE: &str = r#"{"status": "done", "summary": "Scripted."}"#;
-const PASS: &str = r#"{"spec": "pass", "quality": "pass", "findings": []}"#;
+pub const DONE: &str = r#"{"status": "done", "summary": "Scripted."}"#;
+pub const PASS: &str = r#"{"spec": "pass", "quality": "pass", "findings": []}"#;
 
-fn with_cli(cli: Cli, model: &Model, config: &str) -> Fixture {
+pub fn with_cli(cli: Cli, model: &Model, config: &str) -> Fixture {
     let mut fx = Fixture::new();
     let setup = cli.set_up(model, &fx.root);
     fx.env.extend(setup.env.into_iter().map(|(name, value)| match name.as_str() {
@@ -22,7 +22,7 @@ fn with_cli(cli: Cli, model: &Model, config: &str) -> Fixture {
     fx
 }
 
-fn after_one(request: &Request, command: &str, reply: &str) -> Reply {
+pub fn after_one(request: &Request, command: &str, reply: &str) -> Reply {
     if request.turn == 0 { Reply::shell(command) } else { Reply::text(reply) }
 }
 

@@ -1,5 +1,6 @@
 //! Scenarios through the real binary, real git and a real store, with a scripted agent.
 
+mod accounts;
 mod agents;
 mod ahead;
 mod backlog;
@@ -11,17 +12,21 @@ mod conflicts;
 mod crashes;
 mod docs;
 mod drift;
+mod failover;
 mod fixture;
 mod fresh;
 mod gates;
 mod import;
 mod isolation;
 mod landing;
+mod prompts;
 mod pull_requests;
+mod replies;
 mod repositories;
 mod runaways;
 mod scheduling;
 mod setup;
+mod steering;
 mod steps;
 mod store;
 mod takeover;

@@ -94,7 +94,9 @@ fn detail(client: &Client, id: CardId, tab: Tab) -> Result<Page> {
         Tab::Card => client.show(id).map(|(view, record)| page::requirement(&view, &record, &client.repo))?,
         Tab::Plan => Page::of(&client.show(id)?.1.work.plan.unwrap_or_default()),
         Tab::Gates => page::findings(&client.show(id)?.1),
-        Tab::Diff => page::diff(&String::from_utf8_lossy(&client.diff(&client.show(id)?.1, &[])?)),
+        Tab::Diff => {
+            page::diff(&String::from_utf8_lossy(&client.diff(&client.show(id)?.1, prd_runner::Since::Start, &[])?))
+        }
         Tab::Log => {
             let mut bytes = Vec::new();
             if let Ok(mut file) = std::fs::File::open(prd_runner::log_file(&client.repo, Some(id))) {

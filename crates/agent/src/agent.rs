@@ -4,33 +4,55 @@ use std::process::Command;
 use std::time::Duration;
 
 use prd_process::{Needs, installed, scrubbed};
-use serde::{Deserialize, Serialize};
+
 use serde_json::json;
 
+use crate::account::Probe;
 use crate::attempt::Attempt;
 use crate::session::Session;
-use crate::{Call, Cancel, Failure, Outcome, Place, Ran, Sandbox, Shell, acp, claude, codex, command, deny_rules};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
-pub enum Kind {
-    Claude,
-    Codex,
-    /// Any agent that speaks the Agent Client Protocol on stdio.
-    Acp,
-    /// Any program that reads a prompt on stdin and prints a reply.
-    Command,
-}
+use crate::{
+    Account, Call, Cancel, Failure, Kind, Outcome, Place, Ran, Sandbox, Shell, acp, claude, codex, command, deny_rules,
+};
 
 #[derive(Clone, Debug)]
 pub struct Agent {
     pub kind: Kind,
     /// The program and its leading arguments. Empty means `claude` or `codex` on `PATH`.
     pub command: Vec<String>,
+    /// The user has chosen to pay through an exported API key, although they may have a subscription.
+    pub prefers_key: bool,
+    /// The id of the way in which an ACP agent is to authenticate, if it asks.
+    pub login: Option<String>,
+    /// Unknown until [`Agent::logged_in`].
+    pub account: Account,
 }
 
 impl Agent {
+    pub fn new(kind: Kind, command: Vec<String>) -> Agent {
+        Agent { kind, command, prefers_key: false, login: None, account: Account::default() }
+    }
+
+    /// Checks the program's version and its login, and finds out who pays. The error says what to do.
+    pub fn logged_in(self, place: &Place) -> Result<Agent, String> {
+        let probe = Probe { program: &self.program()?, place };
+        let account = match self.kind {
+            Kind::Claude => claude::account(&probe, self.prefers_key)?,
+            Kind::Codex => codex::account(&probe, self.prefers_key)?,
+            Kind::Acp => acp::account(&self, place)?,
+            Kind::Command => Account::default(),
+        };
+        Ok(Agent { account, ..self })
+    }
+
+    /// Whether its calls may say what they cost in real dollars.
+    pub fn reports_cost(&self) -> bool {
+        matches!(self.kind, Kind::Claude | Kind::Acp) && !self.account.is_subscription
+    }
+
+    /// Whether a call that is ended can go on where it was.
+    pub fn resumes(&self) -> bool {
+        self.kind != Kind::Command
+    }
     /// The first known agent on `PATH`. It executes nothing.
     pub fn detect() -> Option<Agent> {
         let known: [(&str, Kind, &[&str]); 4] = [
@@ -40,7 +62,7 @@ impl Agent {
             ("opencode", Kind::Acp, &["opencode", "acp"]),
         ];
         let (_, kind, command) = known.into_iter().find(|(program, ..)| installed(program))?;
-        Some(Agent { kind, command: command.iter().map(|word| word.to_string()).collect() })
+        Some(Agent::new(kind, command.iter().map(|word| word.to_string()).collect()))
     }
 
     /// Whether its kind is confined by default. A `command` agent is the user's own program, and is not.
@@ -96,11 +118,14 @@ impl Agent {
             Kind::Acp => acp::call,
             Kind::Command => command::call,
         };
+        let call = &Call { budget_usd: call.budget_usd.filter(|_| !self.account.is_subscription), ..call.clone() };
         let attempt = |call: &Call, resume| {
-            driver(&Attempt { agent: self, program: &program, call, resume, place, cancel, on_action })
-                .unwrap_or_else(Outcome::from)
+            let attempt = Attempt { agent: self, program: &program, call, resume, place, cancel, on_action };
+            let mut outcome = driver(&attempt).unwrap_or_else(Outcome::from);
+            outcome.usage.cost_usd.take_if(|_| self.account.is_subscription);
+            outcome
         };
-        let resume = call.resume.as_deref().and_then(|token| Session::parse(self.kind, &place.dir, token));
+        let resume = call.resume.as_deref().and_then(|token| Session::parse(self, place, token));
         let first = attempt(call, resume.as_ref());
         // An agent that does not know a session fails before it names one.
         if resume.is_some() && first.session.is_none() && matches!(first.message, Err(Failure::Failed(_))) {

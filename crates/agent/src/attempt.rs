@@ -1,6 +1,7 @@
 //! One start of an agent's program, and what the drivers of all kinds do alike.
 
 use std::process::Command;
+use std::time::Duration;
 
 use prd_process::{Channel, Confinement, Exit, Input, Launch, Needs, Supervised, supervise};
 
@@ -19,6 +20,24 @@ pub(crate) struct Attempt<'a> {
 }
 
 impl Attempt<'_> {
+    pub fn prompt(&self) -> String {
+        let Some(session) = self.resume else { return self.call.prompt.clone() };
+        let prompt = self.call.resumed_prompt.as_ref().unwrap_or(&self.call.prompt);
+        if session.dir == self.place.dir {
+            return prompt.clone();
+        }
+        format!(
+            "{prompt}\nYour worktree is now {}, and no longer {}.\n",
+            self.place.dir.display(),
+            session.dir.display()
+        )
+    }
+
+    /// Says whether one of the agent's commands is running, during which it has nothing to say.
+    pub fn waits_for_command(&self, channel: &mut Channel, is_waiting: bool) {
+        channel.allowed_silence = if is_waiting { self.call.command_limit } else { Duration::ZERO };
+    }
+
     /// The sandbox for this call, if the agent is confined. `adjust` adds what its kind needs.
     pub fn confine(
         &self,
@@ -44,11 +63,14 @@ impl Attempt<'_> {
 
     pub fn run(
         &self,
-        command: Command,
+        mut command: Command,
         input: Input,
         confinement: Option<&Confinement>,
         on_line: &mut dyn FnMut(&str, &mut Channel),
     ) -> Supervised {
+        for key in &self.agent.account.withheld {
+            command.env_remove(key);
+        }
         // After INT Claude Code reports what the call has cost, and after TERM it does not.
         let interrupt_first = self.agent.kind == Kind::Claude;
         let launch = Launch {

@@ -7,9 +7,16 @@ use serde::{Deserialize, Serialize};
 use crate::{Failure, Refusal};
 
 /// One headless call.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Call {
+    /// With none, an ACP agent only opens a session, which shows whether it is logged in.
     pub prompt: String,
+    /// Takes the prompt's place if the session is resumed, and leaves out what that has heard.
+    pub resumed_prompt: Option<String>,
+    /// The JSON schema of the reply, for an agent that can be held to one.
+    pub schema: Option<serde_json::Value>,
+    /// A folder of the worktree that git ignores, and that the agent must be able to read.
+    pub handouts: Option<String>,
     /// The agent may read the worktree, but not change it.
     pub read_only: bool,
     pub model: Option<String>,
@@ -19,6 +26,8 @@ pub struct Call {
     pub budget_usd: Option<f64>,
     /// The longest silence.
     pub idle: Duration,
+    /// How long one of the agent's commands may run. Meanwhile its silence does not count.
+    pub command_limit: Duration,
     pub total: Duration,
     /// Turns on Superpowers, skills and subagents, and lets the agent commit. Otherwise all are off.
     pub superpowers: bool,
@@ -36,6 +45,20 @@ pub struct Outcome {
     pub refused: Vec<Refusal>,
     /// Without the time during which this process was suspended, or the machine asleep.
     pub elapsed: Duration,
+}
+
+impl Outcome {
+    /// All but the size of the prompt, which only the caller knows.
+    pub fn used(&self) -> prd_model::Usage {
+        let Usage { input_tokens, output_tokens, cost_usd } = self.usage;
+        prd_model::Usage {
+            millis: self.elapsed.as_millis() as u64,
+            input_tokens,
+            output_tokens,
+            prompt_bytes: 0,
+            cost: cost_usd,
+        }
+    }
 }
 
 impl From<Failure> for Outcome {

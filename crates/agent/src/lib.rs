@@ -3,6 +3,7 @@
 //! Every kind is confined by the one sandbox of `prd-process`. Claude Code starts each command through it, Codex has
 //! its commands and file tools carried out by a server inside it, and an ACP agent runs in it as a whole.
 
+mod account;
 mod acp;
 mod agent;
 mod attempt;
@@ -15,8 +16,10 @@ mod instructions;
 mod provider;
 mod session;
 
-pub use agent::{Agent, Kind};
+pub use account::Account;
+pub use agent::Agent;
 pub use call::{Call, Outcome, Usage};
+pub use prd_model::config::AgentKind as Kind;
 pub use prd_process::{
     Cancel, Change, Failure, Leak, MARKER, MIRROR_FILES, Place, Ran, Refusal, Sandbox, Shell, check_confinement,
     find_secrets, inside, reap, redact,

@@ -3,18 +3,18 @@
 //! Agents report some figures for a whole session, so the token carries the totals that were already counted.
 
 use std::ops::Sub;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use prd_process::Supervised;
 use serde::{Deserialize, Serialize};
 
 use crate::attempt::{Attempt, unexplained};
-use crate::{Failure, Kind, Outcome, Usage};
+use crate::{Agent, Failure, Kind, Outcome, Place, Usage};
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Session {
     kind: Kind,
-    dir: PathBuf,
+    pub dir: PathBuf,
     pub id: String,
     /// Where a confined ACP agent keeps this session.
     pub home: Option<PathBuf>,
@@ -22,11 +22,15 @@ pub(crate) struct Session {
 }
 
 impl Session {
-    /// `None` for a token that is damaged, or belongs to another kind of agent or another worktree. A session is full
-    /// of paths into its worktree, which by now may be another card's.
-    pub fn parse(kind: Kind, dir: &Path, token: &str) -> Option<Session> {
+    /// `None` for a token that is damaged, or belongs to another kind of agent.
+    ///
+    /// A session is full of paths into its worktree, which by now may be another card's. So it goes on in another only
+    /// where the sandbox closes the first. An ACP agent finds its sessions by their folder, and cannot move at all.
+    pub fn parse(agent: &Agent, place: &Place, token: &str) -> Option<Session> {
         let session: Session = serde_json::from_str(token).ok()?;
-        (session.kind == kind && session.dir == dir && !session.id.starts_with('-')).then_some(session)
+        let may_move = agent.kind != Kind::Acp && agent.confined(&place.sandbox);
+        let fits = session.kind == agent.kind && (session.dir == place.dir || may_move);
+        (fits && !session.id.starts_with('-')).then_some(session)
     }
 }
 

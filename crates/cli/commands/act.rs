@@ -1,14 +1,15 @@
 //! The commands that act on cards by id.
 
 use std::collections::HashMap;
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use prd_model::text::headline;
-use prd_model::{CardId, Record, Status};
-use prd_runner::{Action, CardView, Client, Options, Report, Request, Result, Run, Select};
+use prd_model::{CardId, Comment, Record, Spot, Status};
+use prd_runner::{Action, CardView, Client, Intake, Options, Report, Request, Result, Run, Select};
 use prd_tui::page::{self, Page};
 
-use super::capture::standing;
+use super::capture::{standing, text_or_stdin};
 use super::run;
 use crate::ATTENTION;
 use crate::output::{self, Output};
@@ -28,6 +29,28 @@ pub fn act(client: &Client, request: Request, done: &str, out: Output) -> Result
         output::note("no run is up; start one with prd run");
     }
     Ok(0)
+}
+
+pub fn comment(
+    client: &Client,
+    here: &Path,
+    id: CardId,
+    text: Option<String>,
+    at: Option<Spot>,
+    is_draft: bool,
+    out: Output,
+) -> Result<u8> {
+    let text = text_or_stdin(text.unwrap_or_default())?;
+    let comment = match at {
+        Some(spot) => {
+            client.comment_at(id, Spot { path: Intake::new(&client.repo).path(here, &spot.path), ..spot }, text)?
+        }
+        None => Comment::plain(&text),
+    };
+    match is_draft {
+        true => act(client, Request::act(id, Action::Draft(comment)), "Kept a draft for", out),
+        false => act(client, Request::act(id, Action::Comment(comment)), "Commented on", out),
+    }
 }
 
 /// Waits until the cards no longer move by themselves. If no run is up, one is started for those cards alone.

@@ -28,13 +28,27 @@ pub fn standing(card: &CardView) -> String {
 }
 
 fn to_edit(intake: &Intake, here: &Path, title: Option<String>, fields: Fields) -> Result<Edit> {
-    let Fields { body, files, tags, labels, after, priority, size, plan, lite, hold_plan, hold, fixes_tests } = fields;
+    let Fields { body, files, tags, labels, after, priority, size, plan, lite, hold_plan, hold, fixes_tests, agent } =
+        fields;
     let files = files.iter().map(|file| intake.path(here, file)).collect();
     let plan =
         plan.map(|file| read_text(&file, limits::PLAN)).transpose()?.map(|text| intake.plan(text)).transpose()?;
     let add = Lists { files, tags, labels, after };
     let body = body.map(text_or_stdin).transpose()?;
-    Ok(Edit { title, body, priority, size, lite, hold, hold_plan, fixes_tests, add, remove: Lists::default(), plan })
+    Ok(Edit {
+        title,
+        body,
+        priority,
+        size,
+        lite,
+        hold,
+        hold_plan,
+        fixes_tests,
+        agent,
+        add,
+        remove: Lists::default(),
+        plan,
+    })
 }
 
 fn report(done: &str, response: &Response, out: Output) -> Result<u8> {

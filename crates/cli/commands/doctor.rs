@@ -1,8 +1,8 @@
 //! `prd doctor`: each check, and how to mend the ones that fail.
 
-use prd_model::config::{FILE, Land};
+use prd_model::config::{DEFAULT_AGENT, FILE, Land};
 use prd_model::text::{count, some};
-use prd_model::{CommitId, Config, Tested};
+use prd_model::{CommitId, Tested};
 use prd_runner::{Client, Error, Request, Result, Select};
 use prd_tui::page::{BAD, BOLD, DIM, GOOD, PLAIN, Page, span};
 use prd_worker::{Job, Site, Tester};
@@ -42,11 +42,11 @@ pub fn doctor(client: &Client, restore: bool, out: Output) -> Result<u8> {
         checks.add("backlog", backlog(client, restore));
         let target = repo.target(config.target.as_deref()).map_err(Error::from);
         checks.add("target", target.clone().map(|target| target.to_string()));
-        let describe = |agent: prd_agent::Agent| {
-            let is_confined = config.sandbox.confines_agent(agent.sandboxed());
-            format!("{}, {}", agent.kind, if is_confined { "whose sandbox starts" } else { "which is not sandboxed" })
-        };
-        checks.add("agent", prd_runner::ready_agent(repo, &config).map(describe));
+        let site = Site::new(repo.clone(), config.clone(), "doctor")?;
+        for name in config.agent_names() {
+            let check = if name == DEFAULT_AGENT { "agent".into() } else { format!("agent {name}") };
+            checks.add(&check, site.describe_agent(name));
+        }
         if config.land == Land::Pr {
             checks.add("gh", gh());
         }
@@ -67,7 +67,7 @@ pub fn doctor(client: &Client, restore: bool, out: Output) -> Result<u8> {
                     prd_runner::check_commits(repo, &tip).map(|()| "a commit can be signed with nobody there".into()),
                 );
             }
-            run_commands(client, config, &tip, &mut checks)?;
+            run_commands(&site, &tip, &mut checks)?;
         }
     }
     out.result(&checks.results, |_| Page::default())?;
@@ -93,10 +93,10 @@ fn gh() -> Result<String> {
 fn page(name: &str, result: &Result<String>) -> Page {
     let mut page = Page::default();
     match result {
-        Ok(said) => page.line([span("ok    ", GOOD), span(format!("{name:<10}"), BOLD), span(said, PLAIN)]),
+        Ok(said) => page.line([span("ok    ", GOOD), span(format!("{name:<9} "), BOLD), span(said, PLAIN)]),
         Err(Error { message, hint, .. }) => {
             let (first, rest) = message.split_once('\n').unwrap_or((message, ""));
-            page.line([span("FAIL  ", BAD), span(format!("{name:<10}"), BOLD), span(first, PLAIN)]).text(16, rest, DIM);
+            page.line([span("FAIL  ", BAD), span(format!("{name:<9} "), BOLD), span(first, PLAIN)]).text(16, rest, DIM);
             page.text(16, &hint.as_ref().map_or(String::new(), |hint| format!("→ {hint}")), PLAIN)
         }
     };
@@ -117,16 +117,17 @@ fn backlog(client: &Client, restore: bool) -> Result<String> {
 }
 
 /// Runs the tests and the rules' checks as a card's would be run: on the target, in a worktree, and confined.
-fn run_commands(client: &Client, config: Config, tip: &CommitId, checks: &mut Checks) -> Result<()> {
+fn run_commands(site: &Site, tip: &CommitId, checks: &mut Checks) -> Result<()> {
     let cancel = crate::signals::cancel()?;
-    let site = Site::new(client.repo.clone(), config, "doctor")?;
-    let mut tester = Tester::new(Job { site: &site, card: None, cancel: &cancel });
+
+    let mut tester = Tester::new(Job { site, card: None, cancel: &cancel });
     let config = &site.config;
     config.setup.iter().for_each(|setup| output::note(&format!("a new worktree is set up with `{setup}`")));
     let passes = checks.add("tests", run(&mut tester, config.test.as_deref(), tip));
-    let is_agent_confined = site.agent.as_ref().is_ok_and(|agent| config.sandbox.confines_agent(agent.sandboxed()));
-    if let Some(command) = config.test.as_ref().filter(|_| passes && is_agent_confined) {
-        let failure = tester.try_as_agent(command, tip).map_err(Error::from);
+    let agents = config.agent_names().into_iter().filter_map(|name| site.agent(name).ok());
+    let confined = agents.filter(|agent| passes && config.sandbox.confines_agent(agent.sandboxed()));
+    for (agent, command) in confined.zip(config.test.iter().cycle()) {
+        let failure = tester.try_as_agent(agent, command, tip).map_err(Error::from);
         checks.add(
             "as agent",
             failure.and_then(|failure| match failure {

@@ -1,9 +1,11 @@
 //! What the first run on a terminal shows and asks.
 
-use prd_model::config::Land;
+use prd_model::config::{DEFAULT_AGENT, Land};
 use prd_model::text::dollars;
 use prd_runner::{Client, Error, Result};
 use prd_tui::page::{DIM, PLAIN, Page, span};
+
+use prd_worker::Site;
 
 use crate::output;
 
@@ -14,17 +16,20 @@ pub fn ask_once(client: &Client, yes: bool) -> Result<()> {
         return Ok(());
     }
     let target = client.repo.target(config.target.as_deref())?;
-    let agent = prd_runner::ready_agent(&client.repo, &config)?;
+    let site = Site::new(client.repo.clone(), config.clone(), "doctor")?;
     let landing = match config.land {
         Land::Pr => format!("as pull requests, pushed to {}", config.remote()),
         _ if config.holds_every_card().is_none() => "by themselves, once reviewed and tested".into(),
         _ => "only when you run prd merge".into(),
     };
-    let confined = if config.sandbox.confines_agent(agent.sandboxed()) { "in a sandbox" } else { "NOT sandboxed" };
+
     let mut page = Page::default();
     page.heading("Runs in this repository will use these settings. You are asked only once.");
+    for name in config.agent_names() {
+        let label = if name == DEFAULT_AGENT { "agent" } else { name };
+        page.line([span(format!("  {label:<11} "), DIM), span(site.describe_agent(name)?, PLAIN)]);
+    }
     for (name, value) in [
-        ("agent", Some(format!("{} {} ({confined})", agent.kind, agent.command.join(" ")).replace("  ", " "))),
         ("tests", Some(config.test.clone().unwrap_or("none".into()))),
         ("set-up", config.setup.clone()),
         ("launcher", Some(config.launcher.join(" ")).filter(|launcher| !launcher.is_empty())),
@@ -34,9 +39,11 @@ pub fn ask_once(client: &Client, yes: bool) -> Result<()> {
         (
             "budget",
             Some(format!(
-                "{} a card and {} a run, if the agent reports its cost",
+                "{} a card and {} a run; where no dollars are billed or reported, {} and {} tokens",
                 dollars(Some(config.limits.card_usd)),
-                dollars(Some(config.limits.run_usd))
+                dollars(Some(config.limits.run_usd)),
+                config.limits.card_tokens,
+                config.limits.run_tokens
             )),
         ),
     ] {

@@ -13,6 +13,7 @@ fn fields(spec: &Spec) -> Result<Table> {
     for switch in ["lite", "hold", "hold_plan", "fixes_tests"] {
         fields.entry(switch).or_insert(false.into());
     }
+    fields.entry("agent").or_insert("".into());
     Ok(fields)
 }
 

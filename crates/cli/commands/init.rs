@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use prd_model::config::FILE;
+use prd_model::config::{DEFAULT_AGENT, FILE};
 use prd_runner::{Client, Error, Result};
 use prd_tui::page::Page;
 
@@ -27,7 +27,7 @@ pub fn init(client: &Client, out: Output) -> Result<u8> {
         .map_or("# setup = \"make deps\"  # runs in each worktree before its tests".into(), |setup| {
             format!("setup = {}", quoted(setup))
         });
-    let agent = match prd_worker::agent(&client.repo, &config).ok() {
+    let agent = match prd_worker::agent(&client.repo, &config, DEFAULT_AGENT).ok() {
         Some(agent) if agent.command.is_empty() => format!("[agent]\nkind = \"{}\"", agent.kind),
         Some(agent) => format!("[agent]\nkind = \"{}\"\ncommand = {}", agent.kind, toml::Value::from(agent.command)),
         None => "# [agent]\n# kind = \"claude\"  # claude | codex | acp | command; none was found on PATH".into(),

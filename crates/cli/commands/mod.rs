@@ -90,6 +90,7 @@ pub fn dispatch(command: Command, out: Output) -> Result<u8> {
         Start(ids) => act(ids, Action::Start, "Starting"),
         Drop(ids) => act(ids, Action::Drop, "Dropped"),
         Answer { id, text } => act(Ids { ids: vec![id] }, Action::Answer(capture::text_or_stdin(text)?), "Answered"),
+        Comment { id, text, at, draft } => act::comment(&client()?, &here()?, id, text, at, draft, out),
         Retry { all: true, comment, .. } => {
             act::act(&client()?, Request::ActOnAll(Action::Retry(comment)), "Retrying", out)
         }
@@ -104,7 +105,7 @@ pub fn dispatch(command: Command, out: Output) -> Result<u8> {
         List { status, label } => read::list(&client()?, &status, &label, out),
         Show { id } => read::show(&client()?, id, out),
         Log { id, follow } => read::log(&client()?, id, follow, out),
-        Diff { id, stat } => read::diff(&client()?, id, stat, out),
+        Diff { id, stat, since_review } => read::diff(&client()?, id, stat, since_review, out),
         Graph { format } => graph::graph(&client()?, format, out),
         Conflicts { id, text, test } => read::conflicts(&client()?, id, text, test, out),
         Stats => stats::stats(&client()?, out),

@@ -2,7 +2,7 @@
 
 use std::io::IsTerminal;
 
-use prd_model::CardId;
+use prd_model::{CardId, Role};
 use prd_runner::{Action, Client, Edit, Error, Intake, Request, Result};
 use prd_tui::page::Page;
 
@@ -13,7 +13,8 @@ use crate::output::{self, Output};
 
 pub fn plan(client: &Client, id: CardId, edit: bool, out: Output) -> Result<u8> {
     if !client.show(id)?.1.card.has_plan {
-        prd_runner::ready_agent(&client.repo, &client.config()?)?;
+        let site = prd_worker::Site::new(client.repo.clone(), client.config()?, "doctor")?;
+        site.agent(site.config.agents_for(Role::Plan)[0])?;
         client.request(Request::act(id, Action::Plan))?;
         output::note(&format!("planning card {id}; prd log {id} --follow shows the planner"));
         carry_through(client, &[id])?;

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use prd_git::Shelf;
 use prd_model::text::some;
 use prd_model::{CardId, Record, State, Status};
-use prd_runner::{CardView, Client, Report, Request, Result, Select, TaskView};
+use prd_runner::{CardView, Client, Report, Request, Result, Select, Since, TaskView};
 use prd_tui::page::{self, Page};
 use serde_json::{Value, json};
 
@@ -35,6 +35,8 @@ pub fn show_json(client: &Client, view: &CardView, record: &Record) -> Result<Va
         "footprint": card.footprint,
         "plan": work.plan,
         "notes": card.notes,
+        "drafts": work.drafts,
+        "agent": card.spec.agent,
         "target": card.target,
         "branch": work.build().map(|build| &build.branch),
         "worktree": repo.pool().of_card(card.id).first().map(|worktree| worktree.path().to_owned()),
@@ -54,13 +56,14 @@ pub fn show(client: &Client, id: CardId, out: Output) -> Result<u8> {
     out.result(&show_json(client, &view, &record)?, |_| page::card(&view, &record, &client.repo))
 }
 
-pub fn diff(client: &Client, id: CardId, stat: bool, out: Output) -> Result<u8> {
+pub fn diff(client: &Client, id: CardId, stat: bool, since_review: bool, out: Output) -> Result<u8> {
     // Piped, it is a patch for git apply, and must be whole and exact.
     let exact = !out.json && !std::io::stdout().is_terminal();
     let options = [(stat, "--stat"), (exact && !stat, "--binary")]
         .into_iter()
         .filter_map(|(wanted, option)| wanted.then_some(option));
-    let patch = client.diff(&client.show(id)?.1, &options.collect::<Vec<_>>())?;
+    let since = if since_review { Since::Review } else { Since::Start };
+    let patch = client.diff(&client.show(id)?.1, since, &options.collect::<Vec<_>>())?;
     if patch.is_empty() {
         output::note(&format!("card {id} has no changes"));
     }

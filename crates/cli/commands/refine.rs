@@ -3,14 +3,15 @@
 use std::path::Path;
 
 use prd_backlog::read_text;
-use prd_model::{CardId, limits};
+use prd_model::{CardId, Role, limits};
 use prd_runner::{Client, Error, Result};
 
 use super::capture::standing;
 use crate::output::{self, Output};
 
 pub fn refine(client: &Client, id: CardId) -> Result<u8> {
-    let agent = prd_runner::agent(&client.repo, &client.config()?)?;
+    let config = client.config()?;
+    let agent = prd_worker::agent(&client.repo, &config, config.agents_for(Role::Plan)[0])?;
     let mcp = [std::env::current_exe()?.display().to_string(), "mcp".into()];
     let mut command = agent.interactive(&prd_runner::refine_prompt(client, id)?, &mcp).map_err(Error::new)?;
     crate::signals::ignore_ctrl_c()?;

@@ -20,6 +20,9 @@ pub fn run(client: &Client, jobs: Option<usize>, watch: bool, yes: bool, out: Ou
         super::first_run::ask_once(client, yes)?;
     }
     let run = Run::start(client, Options { jobs, watch: watch || on_board, ..Options::default() })?;
+    if !on_board {
+        run.accounts().iter().for_each(|account| output::note(account));
+    }
     let summary = if on_board { with_board(client, run, "", Duration::ZERO)? } else { with_lines(run, out)? };
     conclude(summary, on_board, out)
 }

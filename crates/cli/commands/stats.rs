@@ -20,14 +20,19 @@ fn page(stats: &Stats) -> Page {
         page.heading(heading);
         for (name, spend) in rows {
             let tokens = spend
+                .used
                 .input_tokens
-                .zip(spend.output_tokens)
+                .zip(spend.used.output_tokens)
                 .map(|(read, written)| format!("  {read} in, {written} out"))
                 .unwrap_or_default();
-            let cost = spend.cost.map(|cost| format!("{:>10}", dollars(Some(cost)))).unwrap_or_default();
+            let cost = spend.used.cost.map(|cost| format!("{:>10}", dollars(Some(cost)))).unwrap_or_default();
             page.text(
                 2,
-                &format!("{name:<14}{:>10}{:>8}{cost}{tokens}", count(spend.calls, "call"), duration(spend.millis)),
+                &format!(
+                    "{name:<14}{:>10}{:>8}{cost}{tokens}",
+                    count(spend.calls, "call"),
+                    duration(spend.used.millis)
+                ),
                 PLAIN,
             );
         }
@@ -41,8 +46,11 @@ fn page(stats: &Stats) -> Page {
             .chain([("all".into(), &stats.total)])
             .collect(),
     );
+    if stats.by_agent.len() > 1 {
+        table("By agent", stats.by_agent.iter().map(|(name, spend)| (name.clone(), spend)).collect());
+    }
     let mut cards: Vec<_> = stats.by_card.iter().map(|(id, spend)| (format!("card {id}"), spend)).collect();
-    cards.sort_by_key(|(_, spend)| std::cmp::Reverse(spend.millis));
+    cards.sort_by_key(|(_, spend)| std::cmp::Reverse(spend.used.millis));
     table("Longest cards", cards.into_iter().take(5).collect());
     let ago = |at: &u64| format!("{} ago", duration(now().saturating_sub(*at)));
     table("Latest runs", stats.by_run.iter().rev().take(5).map(|(at, spend)| (ago(at), spend)).collect());
@@ -74,7 +82,10 @@ fn page(stats: &Stats) -> Page {
         ("first-pass reviews", percent(stats.first_pass)),
         ("failing gates", gates),
         ("footprints", footprints),
-        ("lost building ahead", format!("{}, {}", count(stats.wasted.calls, "call"), duration(stats.wasted.millis))),
+        (
+            "lost building ahead",
+            format!("{}, {}", count(stats.wasted.calls, "call"), duration(stats.wasted.used.millis)),
+        ),
         ("speed-up", stats.speed_up.map_or("unknown".into(), |times| format!("{times:.1}x over one card at a time"))),
     ] {
         page.line([span(format!("  {name:<20}"), DIM), span(value, PLAIN)]);

@@ -14,6 +14,8 @@ pub struct Edit {
     pub hold: Option<bool>,
     pub hold_plan: Option<bool>,
     pub fixes_tests: Option<bool>,
+    /// An empty name leaves the choice to the roles again.
+    pub agent: Option<String>,
     pub add: Lists,
     pub remove: Lists,
     pub plan: Option<Plan>,
@@ -58,6 +60,7 @@ impl Edit {
             hold: changed(&old.hold, &new.hold),
             hold_plan: changed(&old.hold_plan, &new.hold_plan),
             fixes_tests: changed(&old.fixes_tests, &new.fixes_tests),
+            agent: changed(&old.agent, &new.agent).map(Option::unwrap_or_default),
             add: lists(new, old),
             remove: lists(old, new),
             plan: None,
@@ -99,6 +102,7 @@ impl Edit {
             hold: self.hold.unwrap_or(old.hold),
             hold_plan: self.hold_plan.unwrap_or(old.hold_plan),
             fixes_tests: self.fixes_tests.unwrap_or(old.fixes_tests),
+            agent: self.agent.clone().or_else(|| old.agent.clone()),
         })
     }
 }

@@ -1,6 +1,6 @@
 //! What can be asked of the backlog, and what comes back. No face reaches the store in any other way.
 
-use prd_model::{CardId, Line, Record, Status};
+use prd_model::{CardId, Comment, Line, Record, Status};
 use serde::{Deserialize, Serialize};
 
 use crate::{CardView, Edit, Forecast, RunView, Span};
@@ -49,6 +49,12 @@ pub enum Action {
     /// Sends a card on again, or back with a comment.
     Retry(Option<String>),
     Answer(String),
+    /// Steers any open card, with this comment and those that were drafted. With drafts, its text may be empty.
+    Comment(Comment),
+    /// Keeps a comment until the next one that is no draft.
+    Draft(Comment),
+    /// Takes a draft back.
+    Discard(Comment),
     Merge,
     Revert,
     Plan,

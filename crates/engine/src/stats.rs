@@ -2,17 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use prd_model::{Call, CardId, GateName, Record, Role, State, Verdict};
+use prd_model::{Call, CardId, GateName, Record, Role, State, Usage, Verdict};
 use serde::Serialize;
 
 #[derive(Debug, Default, Serialize)]
 pub struct Spend {
     pub calls: usize,
-    pub millis: u64,
-    /// These are absent where no agent reported them.
-    pub input_tokens: Option<u64>,
-    pub output_tokens: Option<u64>,
-    pub cost: Option<f64>,
+    #[serde(flatten)]
+    pub used: Usage,
 }
 
 #[derive(Debug, Default, Serialize)]
@@ -20,6 +17,7 @@ pub struct Stats {
     pub landed: usize,
     pub total: Spend,
     pub by_role: BTreeMap<Role, Spend>,
+    pub by_agent: BTreeMap<String, Spend>,
     pub by_card: BTreeMap<CardId, Spend>,
     /// By the time at which each run began.
     pub by_run: BTreeMap<u64, Spend>,
@@ -39,14 +37,8 @@ pub struct Stats {
 
 impl Spend {
     fn add(&mut self, call: &Call) {
-        fn sum<T: std::ops::Add<Output = T>>(a: Option<T>, b: Option<T>) -> Option<T> {
-            a.into_iter().chain(b).reduce(|a, b| a + b)
-        }
         self.calls += 1;
-        self.millis += call.millis;
-        self.input_tokens = sum(self.input_tokens, call.input_tokens);
-        self.output_tokens = sum(self.output_tokens, call.output_tokens);
-        self.cost = sum(self.cost, call.cost);
+        self.used.add(call.usage());
     }
 }
 
@@ -68,11 +60,11 @@ impl Stats {
                 if call.rework || (stands_on_cards && card.state == State::Dropped) {
                     stats.wasted.add(call);
                 }
-                let parts = [stats.by_role.entry(call.role).or_default(), stats.by_card.entry(card.id).or_default()];
-                parts
-                    .into_iter()
-                    .chain([stats.by_run.entry(call.run).or_default(), &mut stats.total])
-                    .for_each(|spend| spend.add(call));
+                stats.total.add(call);
+                stats.by_role.entry(call.role).or_default().add(call);
+                stats.by_agent.entry(call.agent.clone()).or_default().add(call);
+                stats.by_card.entry(card.id).or_default().add(call);
+                stats.by_run.entry(call.run).or_default().add(call);
                 spans.push((call.at, call.at + call.millis));
             }
             let mut reviews: Vec<_> = work.gates.iter().filter(|gate| gate.name == GateName::Review).collect();
@@ -105,7 +97,7 @@ impl Stats {
         let (busy, _) = spans
             .iter()
             .fold((0, 0), |(busy, until), &(from, to)| (busy + to.saturating_sub(from.max(until)), to.max(until)));
-        stats.speed_up = (busy > 0).then(|| stats.total.millis as f64 / busy as f64);
+        stats.speed_up = (busy > 0).then(|| stats.total.used.millis as f64 / busy as f64);
         Stats {
             first_pass: share(&first_reviews),
             footprint_recall: share(&named),

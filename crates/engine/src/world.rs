@@ -17,7 +17,7 @@ pub struct Setting {
     pub practice: Practice,
     /// A card that changes one of these paths waits for a person. They are in small letters.
     pub guarded: Vec<Pattern>,
-    pub reports_cost: bool,
+
     /// Makes the keys of new cards differ from those of any other backlog.
     pub entropy: u128,
 }

@@ -134,7 +134,7 @@ impl Commits<'_> {
     }
 
     /// The commits after `from` on the first-parent line of `to` that change one of `paths`, newest first.
-    pub(crate) fn touching(self, from: &CommitId, to: &CommitId, paths: &[String]) -> Result<Vec<CommitId>> {
+    pub fn touching(self, from: &CommitId, to: &CommitId, paths: &[String]) -> Result<Vec<CommitId>> {
         let git =
             self.0.git().env("GIT_LITERAL_PATHSPECS", "1").args(["rev-list", "--first-parent", "--max-count=200"]);
         Ok(git.args([&format!("{from}..{to}"), "--"]).args(paths).text()?.lines().map(CommitId::new).collect())

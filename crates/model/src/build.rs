@@ -65,6 +65,9 @@ pub struct Judgement {
     pub passed: Option<Revision>,
     /// Minor findings, for the final review.
     pub deferred: Vec<Finding>,
+    /// What earlier reviews and people have settled, for later reviews.
+    #[serde(default)]
+    pub rulings: Vec<String>,
     /// The commit message that a reviewer wrote.
     pub message: Option<String>,
     pub wording: Wording,

@@ -24,6 +24,9 @@ pub struct Card {
     pub footprint: Footprint,
     #[serde(skip_serializing_if = "is_default")]
     pub has_plan: bool,
+    /// The requirement has changed since building began, so a planner is to say what remains to be done.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_plan_stale: bool,
     /// When building first began.
     #[serde(skip_serializing_if = "is_default")]
     pub started: Option<u64>,

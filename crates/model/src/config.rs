@@ -5,13 +5,16 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use toml::de::{DeTable, DeValue};
 
+pub use crate::agents::{AgentConfig, AgentKind};
 use crate::{AppendOnly, Error, PathTags, Pattern, Role};
 
 pub const FILE: &str = "prd.toml";
 pub const LIMIT: usize = 1 << 20;
+/// The name of the agent under `[agent]`.
+pub const DEFAULT_AGENT: &str = "default";
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -44,7 +47,11 @@ pub struct Config {
     #[serde(deserialize_with = "words")]
     pub launcher: Vec<String>,
     pub notify: Option<String>,
-    pub agent: AgentConfig,
+    agent: AgentConfig,
+    /// With the one under `[agent]`, once the file is read.
+    agents: BTreeMap<String, AgentConfig>,
+    #[serde(deserialize_with = "roles")]
+    roles: BTreeMap<Role, Vec<String>>,
     pub sandbox: SandboxConfig,
     pub limits: Limits,
     #[serde(deserialize_with = "path_tags")]
@@ -77,30 +84,6 @@ pub enum Builder {
     #[default]
     Native,
     Superpowers,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
-pub enum AgentKind {
-    Claude,
-    Codex,
-    /// Any agent that speaks the Agent Client Protocol on stdio.
-    Acp,
-    /// Any program that reads a prompt on stdin and prints a reply.
-    Command,
-}
-
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct AgentConfig {
-    pub kind: Option<AgentKind>,
-    #[serde(deserialize_with = "words")]
-    pub command: Vec<String>,
-    model: Option<String>,
-    /// For the late fix rounds and the final review.
-    strong_model: Option<String>,
-    models: BTreeMap<Role, String>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -139,6 +122,9 @@ impl SandboxConfig {
 pub struct Limits {
     pub card_usd: f64,
     pub run_usd: f64,
+    /// For the calls whose cost in dollars is unknown or notional.
+    pub card_tokens: u64,
+    pub run_tokens: u64,
     pub card_minutes: Minutes,
     pub call_minutes: Minutes,
     pub idle_minutes: Minutes,
@@ -153,6 +139,8 @@ impl Default for Limits {
         Limits {
             card_usd: 20.0,
             run_usd: 200.0,
+            card_tokens: 50_000_000,
+            run_tokens: 500_000_000,
             card_minutes: minutes(240),
             call_minutes: minutes(60),
             idle_minutes: minutes(15),
@@ -198,9 +186,23 @@ pub enum OnFailure {
     Warn,
 }
 
-fn words<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Vec<String>, D::Error> {
+pub(crate) fn words<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Vec<String>, D::Error> {
     let expected = r#"expected a list of the program and its arguments, such as ["my-program", "--flag"]"#;
     Vec::deserialize(from).map_err(|_| serde::de::Error::custom(expected))
+}
+
+fn roles<'de, D: serde::Deserializer<'de>>(from: D) -> Result<BTreeMap<Role, Vec<String>>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(untagged, expecting = r#"expected the names of agents, such as ["codex", "default"]"#)]
+    enum Names {
+        One(String),
+        Several(Vec<String>),
+    }
+    let listed = |names| match names {
+        Names::One(name) => vec![name.to_lowercase()],
+        Names::Several(names) => names.iter().map(|name| name.to_lowercase()).collect(),
+    };
+    Ok(BTreeMap::deserialize(from)?.into_iter().map(|(role, names)| (role, listed(names))).collect())
 }
 
 fn patterns<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Vec<Pattern>, D::Error> {
@@ -246,12 +248,14 @@ impl Config {
             fold_case(table.get_mut());
             Config::deserialize(toml::Deserializer::from(table))
         });
-        let config = read.map_err(|mut error| {
+        let mut config = read.map_err(|mut error| {
             error.set_input(Some(text));
             Error::new(error.to_string().trim_end()).at(FILE)
         })?;
-        if matches!(config.agent.kind, Some(AgentKind::Command | AgentKind::Acp)) && config.agent.command.is_empty() {
-            return Err(Error::new("this kind of agent needs a command, such as command = [\"my-agent\"]").at(FILE));
+        config.agents.entry(DEFAULT_AGENT.into()).or_insert_with(|| config.agent.clone());
+        config.check_agents().map_err(|error| error.at(FILE))?;
+        if config.limits.card_tokens == 0 || config.limits.run_tokens == 0 {
+            return Err(Error::new("card_tokens and run_tokens must be above 0").at(FILE));
         }
         if !(config.limits.card_usd > 0.0 && config.limits.run_usd > 0.0) {
             return Err(Error::new("card_usd and run_usd must be above 0").at(FILE));
@@ -286,14 +290,51 @@ impl Config {
         self.remote.as_deref().unwrap_or("origin")
     }
 
-    pub fn model(&self, role: Role, strong: bool) -> Option<String> {
-        let AgentConfig { model, strong_model, models, .. } = &self.agent;
-        let inherited = models.get(&Role::Implement).filter(|_| role == Role::Fix);
-        strong_model.as_ref().filter(|_| strong).or(models.get(&role)).or(inherited).or(model.as_ref()).cloned()
+    fn check_agents(&self) -> Result<(), Error> {
+        if self.agent != AgentConfig::default() && self.agent != *self.agent(DEFAULT_AGENT) {
+            return Err(Error::new("[agent] and [agents.default] are the same agent; keep one of them"));
+        }
+        self.agents.iter().try_for_each(|(name, agent)| agent.check(name))?;
+        for (role, names) in &self.roles {
+            if names.is_empty() {
+                return Err(Error::new(format!("the role {role} names no agent")));
+            }
+            names.iter().try_for_each(|name| self.check_agent_name(name))?;
+        }
+        Ok(())
     }
-}
 
-impl Config {
+    pub fn check_agent_name(&self, name: &str) -> Result<(), Error> {
+        if name == DEFAULT_AGENT || self.agents.contains_key(name) {
+            return Ok(());
+        }
+        let known = crate::text::some(self.agent_names(), 20);
+        Err(Error::new(format!("there is no agent named {name}, only {known}"))
+            .hint(format!("add [agents.{name}] to {FILE}")))
+    }
+
+    /// For a name that has passed [`Config::check_agent_name`].
+    pub fn agent(&self, name: &str) -> &AgentConfig {
+        self.agents.get(name).unwrap_or(&self.agent)
+    }
+
+    /// The agents that may be called. The default one is left out if it has no settings and no role.
+    pub fn agent_names(&self) -> Vec<&str> {
+        let has_role =
+            <Role as strum::VariantArray>::VARIANTS.iter().any(|role| self.agents_for(*role).contains(&DEFAULT_AGENT));
+        let is_in_use = has_role || *self.agent(DEFAULT_AGENT) != AgentConfig::default();
+        let others = self.agents.keys().map(String::as_str).filter(|name| *name != DEFAULT_AGENT);
+        is_in_use.then_some(DEFAULT_AGENT).into_iter().chain(others).collect()
+    }
+
+    /// The agents for a role, in the order in which they are tried. Fixing goes with implementing unless it is listed.
+    pub fn agents_for(&self, role: Role) -> Vec<&str> {
+        let inherited = self.roles.get(&Role::Implement).filter(|_| role == Role::Fix);
+        self.roles
+            .get(&role)
+            .or(inherited)
+            .map_or(vec![DEFAULT_AGENT], |names| names.iter().map(String::as_str).collect())
+    }
     /// The name under which the rule at `place` is shown.
     pub fn rule_name(&self, place: usize) -> String {
         format!("rule {}", self.rules[place].name.clone().unwrap_or((place + 1).to_string()))

@@ -1,8 +1,10 @@
 //! The words that every other crate uses: cards, their progress, steps and configuration. Nothing here does I/O.
 
+mod agents;
 mod append_only;
 mod build;
 mod card;
+mod comment;
 pub mod config;
 mod conflict;
 mod error;
@@ -20,6 +22,7 @@ mod work;
 pub use append_only::AppendOnly;
 pub use build::{Build, Clearance, Footing, Judgement, Layer, Passage, Progress, Wording};
 pub use card::{Card, Change, Entry, Footprint, Lines, Observed, TaskOutline, Undone};
+pub use comment::{Comment, Spot};
 pub use config::Config;
 pub use conflict::{Conflict, ConflictKind, Hunk};
 pub use error::{Error, Result};

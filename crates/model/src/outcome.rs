@@ -19,11 +19,21 @@ pub struct Outcome {
     pub ledger: Option<String>,
     /// For the card's history.
     pub remarks: Vec<String>,
+    /// The cards that the agent proposes.
+    pub ideas: Vec<Spec>,
 }
 
 impl From<Result<Finished, Fault>> for Outcome {
     fn from(result: Result<Finished, Fault>) -> Self {
-        Outcome { result, usage: None, draft: None, session: None, ledger: None, remarks: Vec::new() }
+        Outcome {
+            result,
+            usage: None,
+            draft: None,
+            session: None,
+            ledger: None,
+            remarks: Vec::new(),
+            ideas: Vec::new(),
+        }
     }
 }
 
@@ -33,6 +43,7 @@ pub struct Usage {
     pub millis: u64,
     pub input_tokens: Option<u64>,
     pub output_tokens: Option<u64>,
+    pub prompt_bytes: u64,
     pub cost: Option<f64>,
 }
 
@@ -101,7 +112,6 @@ pub struct Written {
     pub observed: Observed,
     pub summary: String,
     pub concerns: Option<String>,
-    pub ideas: Vec<Spec>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -226,10 +236,26 @@ pub enum Fault {
     Overloaded(String),
     /// `resets_at` is in Unix seconds.
     Limited { message: String, resets_at: Option<u64> },
+    /// This agent's login, model or credit is refused until a person has acted.
+    Refused(String),
     /// No card can go on until a person has acted.
     Fatal(String),
     /// The same, and this card's agent is the cause.
     MovedTarget(String),
+}
+
+impl Usage {
+    /// A figure stays unknown only if it is unknown in both.
+    pub fn add(&mut self, more: Usage) {
+        fn sum<T: std::ops::Add<Output = T>>(a: Option<T>, b: Option<T>) -> Option<T> {
+            a.into_iter().chain(b).reduce(|a, b| a + b)
+        }
+        self.millis += more.millis;
+        self.input_tokens = sum(self.input_tokens, more.input_tokens);
+        self.output_tokens = sum(self.output_tokens, more.output_tokens);
+        self.prompt_bytes += more.prompt_bytes;
+        self.cost = sum(self.cost, more.cost);
+    }
 }
 
 impl GateResult {

@@ -109,8 +109,11 @@ pub struct Clash {
 pub struct Session {
     /// Opaque.
     pub token: String,
-    /// A session is full of paths, so it goes on only in the worktree with this number.
+    /// A session is full of paths, so it goes on best in the worktree with this number.
     pub worktree: usize,
+    /// The name of the agent that has it.
+    #[serde(default = "crate::work::default_agent")]
+    pub agent: String,
 }
 
 impl Unit {

@@ -60,6 +60,9 @@ pub struct Spec {
     /// The card may start although the target's tests fail.
     #[serde(skip_serializing_if = "is_default")]
     pub fixes_tests: bool,
+    /// The agent that writes it, whatever the roles say.
+    #[serde(skip_serializing_if = "is_default")]
+    pub agent: Option<String>,
 }
 
 impl Default for Spec {
@@ -77,6 +80,7 @@ impl Default for Spec {
             hold: false,
             hold_plan: false,
             fixes_tests: false,
+            agent: None,
         }
     }
 }
@@ -98,6 +102,7 @@ impl Spec {
         self.files = list("file", &self.files, normalize_path)?;
         self.tags = list("tag", &self.tags, normalize_tag)?;
         self.labels = list("label", &self.labels, |label| Ok(label.trim().to_owned()))?;
+        self.agent = self.agent.map(|name| name.trim().to_lowercase()).filter(|name| !name.is_empty());
         self.after.sort();
         self.after.dedup();
         Ok(self)

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{BranchName, CardId, Clash, CommitId, Finding, Layer, Patch, Role, Session, StepId, Unit};
+use crate::{BranchName, CardId, Clash, CommitId, Finding, GateName, Layer, Patch, Role, Session, StepId, Unit};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Step {
@@ -85,7 +85,10 @@ pub struct Ask {
     pub commit: CommitId,
     pub target: BranchName,
     pub brief: Brief,
-    pub model: Option<String>,
+    /// The name of the agent.
+    pub agent: String,
+    /// It is to use its stronger model, if it has one.
+    pub is_hard: bool,
     pub session: Option<Session>,
     pub limits: CallLimits,
 }
@@ -94,10 +97,7 @@ pub struct Ask {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Question {
-    /// With the plans, or else the requirements, of the prerequisites that have not landed.
-    Plan {
-        prerequisites: Vec<String>,
-    },
+    Plan(Planning),
     Write {
         writing: Writing,
         draft: Option<CommitId>,
@@ -116,6 +116,18 @@ pub enum Question {
         refusal: String,
         patch: Patch,
     },
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Planning {
+    /// The plans, or else the requirements, of the prerequisites that have not landed.
+    pub prerequisites: Vec<String>,
+    /// The requirement that the earlier plan was written for, if that was another.
+    pub planned_for: Option<String>,
+    /// The commit that the earlier plan was written against.
+    pub plan_base: Option<CommitId>,
+    /// Building has begun, and this many tasks of the earlier plan stay.
+    pub kept_tasks: usize,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -153,6 +165,9 @@ pub struct Writing {
     pub findings: Vec<Finding>,
     pub earlier_findings: Vec<Finding>,
     pub last_report: String,
+    /// What the piece has written so far. Other pieces' work may lie between, so only these files count, if any are named.
+    pub written: Option<Patch>,
+    pub written_files: Vec<String>,
     pub earlier_tasks: Vec<String>,
     pub plan_base: Option<CommitId>,
     pub planned_files: Vec<String>,
@@ -169,6 +184,9 @@ pub struct Reviewing {
     /// It is a re-review if there are any.
     pub open: Vec<Finding>,
     pub deferred: Vec<Finding>,
+    pub rulings: Vec<String>,
+    /// The gates that this work has passed.
+    pub gates: Vec<GateName>,
     pub concerns: Vec<String>,
     pub report: String,
 }
@@ -250,7 +268,7 @@ impl Question {
         match self {
             Question::Write { writing, .. } | Question::Resolve { writing, .. } => Some(writing.unit),
             Question::Review(reviewing) => Some(reviewing.unit),
-            Question::Plan { .. } | Question::Reword { .. } => None,
+            Question::Plan(_) | Question::Reword { .. } => None,
         }
     }
 }

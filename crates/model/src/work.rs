@@ -4,7 +4,7 @@ use derive_more::Display;
 use serde::{Deserialize, Serialize};
 use serde_with::{DeserializeFromStr, SerializeDisplay};
 
-use crate::{Build, CommitId, Conflict, Progress, Spec, TaskNumber, Unit, is_default};
+use crate::{Build, Comment, CommitId, Conflict, Patch, Progress, Session, Spec, TaskNumber, Unit, Usage, is_default};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -16,6 +16,18 @@ pub struct Work {
     /// The commit that the plan was written against.
     pub plan_base: Option<CommitId>,
     pub plan_approved: bool,
+    /// The planner's, which the implementer of a plan of one task resumes.
+    #[serde(skip_serializing_if = "is_default")]
+    pub plan_session: Option<Session>,
+    /// The requirement that the plan was written for, if it has changed since.
+    #[serde(skip_serializing_if = "is_default")]
+    pub planned_for: Option<String>,
+    /// A person's comments, which go to the agents with their next one that is no draft.
+    #[serde(skip_serializing_if = "is_default")]
+    pub drafts: Vec<Comment>,
+    /// The card's change when a person last commented on it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub commented_on: Option<Patch>,
     pub progress: Progress,
     /// The ledger, which moves with the card from one worktree to the next. No decision rests on it.
     pub ledger: String,
@@ -127,6 +139,9 @@ pub enum Verdict {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Call {
     pub role: Role,
+    /// The name of the agent.
+    #[serde(default = "default_agent")]
+    pub agent: String,
     pub at: u64,
     pub millis: u64,
     /// When the run that made the call began.
@@ -134,6 +149,8 @@ pub struct Call {
     pub job: usize,
     pub input_tokens: Option<u64>,
     pub output_tokens: Option<u64>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub prompt_bytes: u64,
     pub cost: Option<f64>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub task: Option<TaskNumber>,
@@ -145,7 +162,9 @@ pub struct Call {
     pub rework: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display, strum::VariantArray,
+)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Role {
@@ -154,6 +173,16 @@ pub enum Role {
     Review,
     Fix,
     Resolve,
+}
+
+pub(crate) fn default_agent() -> String {
+    crate::config::DEFAULT_AGENT.into()
+}
+
+impl Role {
+    pub fn writes(self) -> bool {
+        matches!(self, Role::Implement | Role::Fix | Role::Resolve)
+    }
 }
 
 impl Work {
@@ -180,6 +209,16 @@ impl Work {
 }
 
 impl Call {
+    pub fn usage(&self) -> Usage {
+        let Call { millis, input_tokens, output_tokens, prompt_bytes, cost, .. } = *self;
+        Usage { millis, input_tokens, output_tokens, prompt_bytes, cost }
+    }
+
+    /// What counts against a budget in tokens, which is nothing if its cost is known.
+    pub fn unpriced_tokens(&self) -> u64 {
+        let tokens = self.input_tokens.unwrap_or(0).saturating_add(self.output_tokens.unwrap_or(0));
+        if self.cost.is_some() { 0 } else { tokens }
+    }
     /// The sum of the costs that are known, if any is.
     pub fn total_cost(calls: &[Call]) -> Option<f64> {
         calls.iter().filter_map(|call| call.cost).reduce(|a, b| a + b)

@@ -54,6 +54,8 @@ pub enum Input<'a> {
 /// What the reader of a child's stdout can do.
 pub struct Channel {
     pub log: Log,
+    /// For now the child may be silent for this much longer than its limit.
+    pub allowed_silence: Duration,
     unsent: VecDeque<u8>,
     stop: bool,
     interrupted: bool,
@@ -183,7 +185,8 @@ impl<'a> Running<'a> {
     ) -> io::Result<Self> {
         let log = Log::open(&place.log, Secrets::of(&command))
             .map_err(|error| io::Error::other(format!("the log {}: {error}", place.log.display())))?;
-        let mut channel = Channel { log, unsent: VecDeque::new(), stop: false, interrupted: false };
+        let mut channel =
+            Channel { log, allowed_silence: Duration::ZERO, unsent: VecDeque::new(), stop: false, interrupted: false };
         let bell = Bell::new()?;
         let marker = unique(&place.marker);
         let (stdout, writer) = io::pipe()?;
@@ -236,6 +239,7 @@ impl<'a> Running<'a> {
             }
             let now = self.stopwatch.elapsed();
             let left = total.checked_sub(now).ok_or(Failure::Timeout(total));
+            let idle = idle.saturating_add(self.channel.allowed_silence);
             let patience = idle.checked_sub(now - self.last_output).ok_or(Failure::Idle(idle));
             let wait = left.and_then(|left| Ok(left.min(patience?)));
             if overdue && let Err(failure) = wait {

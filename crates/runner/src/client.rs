@@ -139,17 +139,4 @@ impl Client {
         let site = prd_worker::Site::new(self.repo.clone(), self.config()?, "open")?;
         Ok(prd_worker::open_worktree(&site, id, &work, build)?.path().to_owned())
     }
-
-    /// The card's work as a patch against what it is built on, uncommitted edits included.
-    pub fn diff(&self, record: &Record, options: &[&str]) -> Result<Vec<u8>> {
-        let Record { card, work, .. } = record;
-        let Some(build) = work.build() else { return Ok(Vec::new()) };
-        let config = self.config()?;
-        let merger = prd_git::Merger { repo: &self.repo, append_only: &config.append_only };
-        let current = match card.state.is_open() {
-            true => prd_worker::current_work(merger, card.id, build, &self.repo.pool().of_card(card.id))?,
-            false => None,
-        };
-        Ok(self.repo.objects().patch(&build.footing.commit, current.as_ref().unwrap_or(&build.head), options, &[])?)
-    }
 }

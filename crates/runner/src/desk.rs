@@ -8,7 +8,7 @@ use prd_engine::{Effect, Engine, Event, Request, Response, Select, Setting};
 use prd_git::Repo;
 use prd_model::{Change, CommitId, Config, Error, Result, State};
 use prd_scheduler::Why;
-use prd_sdd::Practice;
+use prd_worker::Site;
 
 use crate::facts;
 use crate::surveyor::Surveyor;
@@ -53,22 +53,17 @@ pub(crate) struct Desk {
 }
 
 impl Desk {
-    /// Asking git about hooks takes several processes, so only `thorough` does that, for what may land a card.
-    pub fn open(repo: Repo, config: Config, lock: StoreLock, thorough: bool) -> Result<Desk> {
+    /// Only what may land a card needs a `site`, and waits for git to say which hooks there are.
+    pub fn open(repo: Repo, config: Config, lock: StoreLock, site: Option<&Site>) -> Result<Desk> {
         let backlog = Backlog::open(&repo.state_dir())?;
         let mut setting = Setting { entropy: uuid::Uuid::new_v4().as_u128(), ..Setting::default() };
-        let mut practice = Practice::default();
-        if thorough {
-            let agent = prd_worker::agent(&repo, &config).ok();
+        if let Some(site) = site {
             setting.guarded = prd_worker::setting_paths(&repo, &config);
-            setting.reports_cost = agent
-                .as_ref()
-                .is_some_and(|agent| matches!(agent.kind, prd_agent::Kind::Claude | prd_agent::Kind::Acp));
-            practice.has_commit_hook = repo.settings().has_hook("pre-commit");
-            practice.has_message_hook = repo.settings().has_message_hook();
-            practice.agent = agent.map_or("unknown".into(), |agent| facts::agent_name(&agent, &config));
+            setting.practice.has_commit_hook = repo.settings().has_hook("pre-commit");
+            setting.practice.has_message_hook = repo.settings().has_message_hook();
+            setting.practice.agents = site.agent_traits();
         }
-        setting.practice = Practice { config, ..practice };
+        setting.practice.config = config;
         let engine = Engine::new(setting, backlog.cards()?);
         Ok(Desk {
             repo,
@@ -91,7 +86,7 @@ impl Desk {
         id: Option<&str>,
         request: Request,
     ) -> Result<Response> {
-        let mut desk = Desk::open(repo, config, lock, false)?;
+        let mut desk = Desk::open(repo, config, lock, None)?;
         let is_add = matches!(request, Request::Add { .. });
         let is_bare_idea =
             matches!(&request, Request::Add { lines, .. } if lines.iter().all(prd_model::Line::is_bare_idea));

@@ -4,9 +4,10 @@ use prd_agent::{Call, Cancel};
 use prd_model::Pattern;
 use prd_model::text::{head, headline, some};
 use prd_model::{CardId, Line, Role, Spec};
+use prd_sdd::reply::Reply;
 use prd_worker::{Halt, Site};
 
-use crate::{CardView, Client, Error, Request, Result, Select, ready_agent};
+use crate::{CardView, Client, Error, Request, Result, Select};
 
 /// At most this many other cards are given as context.
 const CONTEXT: usize = 40;
@@ -54,27 +55,29 @@ pub fn refine_prompt(client: &Client, id: CardId) -> Result<String> {
 pub fn split(client: &Client, document: &str, cancel: &Cancel, on_action: &(dyn Fn(&str) + Sync)) -> Result<Vec<Line>> {
     let repo = &client.repo;
     let config = client.config()?;
-    let agent = ready_agent(repo, &config)?;
+    let site = Site::new(repo.clone(), config.clone(), "split")?;
+    let name = config.agents_for(Role::Plan)[0];
+    let agent = site.agent(name)?;
     let tip = repo.refs().tip(&repo.target(config.target.as_deref())?)?;
     let open: String = client.request(Request::read(Select::Open))?.cards.iter().take(CONTEXT).map(brief).collect();
     let call = Call {
         prompt: format!(include_str!("prompts/split.md"), document = document, open = open),
         read_only: true,
-        model: config.model(Role::Plan, false),
-        resume: None,
+        model: config.agent(name).model(Role::Plan, false),
         budget_usd: Some(config.limits.card_usd),
         idle: config.limits.idle_minutes.0,
         total: config.limits.call_minutes.0,
-        superpowers: false,
+        command_limit: config.limits.test_minutes.0,
+        ..Call::default()
     };
-    let site = Site::new(repo.clone(), config, "split")?;
+
     let worktree = prd_worker::fresh_worktree(&site, &tip)?;
     let mut place = site.place(&worktree, None);
     place.env.push(("PRD_ROLE".into(), Role::Plan.to_string()));
     let message = agent.call(&call, &place, cancel, on_action).message.map_err(Halt::from)?;
 
     let unusable = |cause: &str| Error::new(format!("the agent gave no usable cards, so nothing was added: {cause}"));
-    let reply = prd_sdd::reply::last_object(&message).map_err(|cause| unusable(&cause))?;
+    let reply = Reply::find(&message).map_err(|_| unusable("its reply has no JSON object that can be read"))?.fields;
     let cards = reply["cards"]
         .as_array()
         .filter(|cards| !cards.is_empty())
@@ -90,7 +93,7 @@ pub fn split(client: &Client, document: &str, cancel: &Cancel, on_action: &(dyn 
         .map(|Line { place, id, spec, .. }| Line {
             place,
             id,
-            spec: Spec { fixes_tests: false, ..spec },
+            spec: Spec { fixes_tests: false, agent: None, ..spec },
             ..Line::default()
         })
         .collect())

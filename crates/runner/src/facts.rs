@@ -1,9 +1,8 @@
 //! Looks up in the repository what a request needs to know.
 
-use prd_agent::{Agent, Kind};
 use prd_engine::{Action, BranchFacts, Engine, Facts, Request, Undoing};
 use prd_git::Repo;
-use prd_model::{Build, Card, CardId, CommitId, Config, Error, Patch, Result, Role, State};
+use prd_model::{Build, Card, CardId, CommitId, Error, Patch, Result, State};
 use prd_sdd::message;
 
 pub(crate) fn gather(repo: &Repo, engine: &Engine, request: &Request) -> Result<Facts> {
@@ -76,12 +75,4 @@ fn undoing(repo: &Repo, engine: &Engine, id: CardId, commit: &CommitId) -> Resul
         patch: Patch { from: commit.clone(), to: undone },
         subject: subject.to_owned(),
     })
-}
-
-/// As a commit's trailer names the agent: never by a path.
-pub(crate) fn agent_name(agent: &Agent, config: &Config) -> String {
-    let program =
-        agent.command.first().and_then(|program| program.rsplit('/').next()).filter(|_| agent.kind == Kind::Acp);
-    let name = program.map_or(agent.kind.to_string(), str::to_owned);
-    config.model(Role::Implement, false).map_or(name.clone(), |model| format!("{name} ({model})"))
 }

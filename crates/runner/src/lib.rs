@@ -1,5 +1,6 @@
 //! The thin shell around the engine: the store, the socket, the clock and the threads.
 
+mod change;
 mod clean;
 mod client;
 mod desk;
@@ -12,6 +13,7 @@ mod run;
 mod socket;
 mod surveyor;
 
+pub use change::Since;
 pub use clean::{Leftover, clean, leftovers};
 pub use client::Client;
 pub use draft::{refine_prompt, split};
@@ -22,6 +24,6 @@ pub use prd_engine::{
     Stats, Summary, TaskView,
 };
 pub use prd_model::{Error, Result};
-pub use prd_worker::{agent, log_file, ready_agent};
+pub use prd_worker::log_file;
 pub use report::Report;
 pub use run::{Handle, Run, check_commits};

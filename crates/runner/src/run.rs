@@ -106,14 +106,15 @@ impl Run {
         let target = repo.target(config.target.as_deref())?;
         let tip = repo.refs().tip(&target)?;
         check_commits(&repo, &tip)?;
-        if options.only.is_none() {
-            prd_worker::ready_agent(&repo, &config)?;
-        }
+
         let site = Arc::new(Site::new(repo.clone(), config.clone(), "run")?);
         site.reap();
+        if options.only.is_none() {
+            config.agent_names().into_iter().try_for_each(|name| site.agent(name).map(drop))?;
+        }
         repo.wait_for_git()?;
         repo.pool().repair()?;
-        let mut desk = Desk::open(repo.clone(), config, lock, true)?;
+        let mut desk = Desk::open(repo.clone(), config, lock, Some(&site))?;
         desk.keep_target(target);
         desk.recall_history();
         desk.load(None, true)?;
@@ -145,6 +146,15 @@ impl Run {
             landings: 0,
             is_for_all,
         })
+    }
+
+    /// A line for each agent whose payer is known.
+    pub fn accounts(&self) -> Vec<String> {
+        let agents = self.site.config.agent_names().into_iter().filter_map(|name| self.site.agent(name).ok());
+        agents
+            .filter(|agent| !agent.account.payer.is_empty())
+            .map(|agent| format!("{}: {}", agent.kind, agent.account))
+            .collect()
     }
 
     pub fn handle(&self) -> Handle {

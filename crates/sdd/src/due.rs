@@ -1,6 +1,8 @@
 //! Which steps follow from a card's progress.
 
-use prd_model::{Build, Card, Cause, Config, Phase, Piece, Unit, Wording};
+use std::collections::BTreeMap;
+
+use prd_model::{Build, Card, Cause, Config, Phase, Piece, Role, Unit, Wording};
 
 /// How work is done in this repository.
 #[derive(Clone, Debug, Default)]
@@ -8,8 +10,31 @@ pub struct Practice {
     pub config: Config,
     pub has_commit_hook: bool,
     pub has_message_hook: bool,
+    /// By name.
+    pub agents: BTreeMap<String, AgentTraits>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct AgentTraits {
     /// As a commit's trailer names it.
-    pub agent: String,
+    pub label: String,
+    pub reports_cost: bool,
+    /// A call that is ended can go on where it was.
+    pub resumes: bool,
+}
+
+impl Practice {
+    /// The agents that may take this role for a card, in the order in which they are tried.
+    pub fn agents_for<'a>(&'a self, card: &'a Card, role: Role) -> Vec<&'a str> {
+        match card.spec.agent.as_deref().filter(|_| role.writes()) {
+            Some(name) => vec![name],
+            None => self.config.agents_for(role),
+        }
+    }
+
+    pub fn has(&self, agent: &str, quality: impl Fn(&AgentTraits) -> bool) -> bool {
+        self.agents.get(agent).is_some_and(quality)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -24,6 +49,8 @@ pub enum Due {
     /// The user's hooks are to see the commit message.
     Word,
     Reword,
+    /// A planner is to say what remains to be done for a requirement that has changed.
+    Replan,
 }
 
 impl Due {
@@ -36,12 +63,26 @@ impl Due {
             | Due::Check(unit)
             | Due::Prove(unit)
             | Due::Review(unit) => Some(unit),
-            Due::Word | Due::Reword => None,
+            Due::Word | Due::Reword | Due::Replan => None,
         }
     }
 
     pub fn takes_job(self) -> bool {
-        matches!(self, Due::Write(_) | Due::Resolve(_) | Due::Review(_) | Due::Reword)
+        matches!(self, Due::Write(_) | Due::Resolve(_) | Due::Review(_) | Due::Reword | Due::Replan)
+    }
+
+    /// For a step that takes a job.
+    pub fn role(self, build: &Build) -> Role {
+        let is_first = |unit| {
+            build.piece(unit).is_some_and(|piece| matches!(piece.phase, Phase::Writing { cause: Cause::First, .. }))
+        };
+        match self {
+            Due::Write(unit) if is_first(unit) => Role::Implement,
+            Due::Write(_) => Role::Fix,
+            Due::Resolve(_) => Role::Resolve,
+            Due::Replan => Role::Plan,
+            _ => Role::Review,
+        }
     }
 }
 
@@ -56,7 +97,11 @@ pub fn due(card: &Card, build: &Build, practice: &Practice) -> Vec<Due> {
     }
     // A resolver fits one head to one footing, so the head stands still until it has done.
     let is_refitting = build.fitting().is_some_and(|piece| matches!(piece.phase, Phase::Resolving { .. }));
+    let has_open_task = build.pieces.iter().any(|piece| piece.unit.task().is_some() && piece.phase != Phase::Passed);
     let step = |piece: &Piece| match &piece.phase {
+        Phase::Writing { .. } | Phase::Reviewing(_) if card.is_plan_stale => None,
+        // A new plan can add tasks to a card that had come this far.
+        Phase::Reviewing(_) if piece.unit == Unit::Final && has_open_task => None,
         Phase::Writing { .. } | Phase::Merging(_) if is_refitting => None,
         Phase::Writing { cause: Cause::First, .. } => {
             may_begin(card, build, piece, &practice.config).then_some(Due::Write(piece.unit))
@@ -70,7 +115,7 @@ pub fn due(card: &Card, build: &Build, practice: &Practice) -> Vec<Due> {
         Phase::Reviewing(_) => Some(Due::Review(piece.unit)),
         Phase::Stalled | Phase::Passed => None,
     };
-    build.pieces.iter().filter_map(step).collect()
+    build.pieces.iter().filter_map(step).chain(card.is_plan_stale.then_some(Due::Replan)).collect()
 }
 
 /// A task begins once its prerequisites are written, unless one of them is known to fail.
@@ -90,7 +135,7 @@ fn may_begin(card: &Card, build: &Build, piece: &Piece, config: &Config) -> bool
 
 /// Every piece has passed, and so has the whole card, by its latest requirement.
 fn is_judged(card: &Card, build: &Build) -> bool {
-    build.all_passed() && build.judgement.passed == Some(card.revision())
+    build.all_passed() && build.judgement.passed == Some(card.revision()) && !card.is_plan_stale
 }
 
 /// Nothing is left to do before the card lands.
@@ -101,16 +146,29 @@ pub fn is_built(card: &Card, build: &Build, practice: &Practice) -> bool {
 /// A step in words, such as "task 2/5, review, round 1".
 pub fn describe(card: &Card, build: &Build, due: Due) -> String {
     let action = match due {
+        Due::Write(_) if due.role(build) == Role::Fix => "fix",
         Due::Write(_) => "write",
         Due::Commit(_) | Due::Merge(_) => "commit",
-        Due::Resolve(_) => "conflict",
+        Due::Resolve(_) => "resolve conflicts",
         Due::Check(_) | Due::Prove(_) => "test",
         Due::Review(_) => "review",
         Due::Word | Due::Reword => return "commit message".into(),
+        Due::Replan => return "planning again".into(),
     };
     let Some(piece) = due.unit().and_then(|unit| build.piece(unit)) else { return action.into() };
     let tasks = card.footprint.tasks.len();
-    let of = if piece.unit.task().is_some() && tasks > 0 { format!("/{tasks}") } else { String::new() };
-    let round = if piece.round > 0 { format!(", round {}", piece.round) } else { String::new() };
-    format!("{}{of}, {action}{round}", piece.unit)
+    let step = match piece.unit {
+        Unit::Task(_) if tasks > 0 => format!("{}/{tasks}, {action}", piece.unit),
+        Unit::Task(_) => format!("{}, {action}", piece.unit),
+        Unit::Final if matches!(due, Due::Write(_)) && piece.round == 0 => "write the whole plan".into(),
+        Unit::Final => format!("final {action}"),
+        _ if matches!(due, Due::Resolve(_)) => action.into(),
+        Unit::Resolve | Unit::Fix => format!("{action} after merging other work"),
+    };
+    if piece.round > 0 { format!("{step}, round {}", piece.round) } else { step }
+}
+
+/// Whether the review of this piece is that of the whole card, as it is for the only task of a card.
+pub(crate) fn is_whole(card: &Card, unit: Unit) -> bool {
+    unit == Unit::Final || (unit.task().is_some() && card.footprint.tasks.len() <= 1)
 }

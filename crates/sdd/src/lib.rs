@@ -12,8 +12,9 @@ pub mod plan;
 pub mod prompt;
 pub mod red;
 pub mod reply;
+pub mod revision;
 
-pub use due::{Due, Practice, describe, due, is_built};
+pub use due::{AgentTraits, Due, Practice, describe, due, is_built};
 pub use method::{Consequences, Method};
 pub use orders::Orders;
 pub use outline::outline;

@@ -66,9 +66,8 @@ impl<'a> Method<'a> {
         Some(Turn { card: self.card.id, build, place, gates, ledger, out: &mut self.out })
     }
 
-    /// A lite card is its own single task, whose review is that of the whole.
     fn is_whole(&self, unit: Unit) -> bool {
-        unit == Unit::Final || (unit.task().is_some() && self.work.plan.is_none())
+        crate::due::is_whole(self.card, unit)
     }
 
     fn add_due_pieces(&mut self) {
@@ -76,14 +75,12 @@ impl<'a> Method<'a> {
         let is_planned = self.work.plan.is_some();
         let in_one_call = is_planned && self.practice.config.builder == Builder::Superpowers;
         let tasks = if is_planned { card.footprint.tasks.len() } else { 1 };
-        let Some(build) = self.build() else { return };
+        let Some(build) = self.build().filter(|_| !card.is_plan_stale) else { return };
         build.pieces.retain(|piece| piece.unit.task().is_some() || piece.phase != Phase::Passed);
         let has_tasks = build.pieces.iter().any(|piece| piece.unit.task().is_some());
         if build.judgement.passed.is_none() && build.piece(Unit::Final).is_none() {
             if has_tasks || !in_one_call {
-                let missing: Vec<Unit> =
-                    TaskNumber::up_to(tasks).map(Unit::Task).filter(|unit| build.piece(*unit).is_none()).collect();
-                build.pieces.extend(missing.into_iter().map(|unit| Piece::new(unit, Phase::UNWRITTEN)));
+                add_missing_tasks(build, tasks);
             } else if build.head == build.footing.commit {
                 build.pieces.push(Piece::new(Unit::Final, Phase::UNWRITTEN));
             }
@@ -388,9 +385,36 @@ impl<'a> Method<'a> {
 
     /// The card has another plan, which keeps the tasks that have begun.
     pub fn replanned(&mut self) {
+        let tasks = self.card.footprint.tasks.len();
+
         let Some(build) = self.build() else { return };
-        build.pieces.retain(|piece| piece.unit != Unit::Final && piece.phase != Phase::UNWRITTEN);
+        let has_tasks = build.pieces.iter().any(|piece| piece.unit.task().is_some());
+        build
+            .pieces
+            .retain(|piece| piece.phase != Phase::UNWRITTEN || piece.unit.task().is_none_or(|task| task.0 <= tasks));
+        if has_tasks {
+            add_missing_tasks(build, tasks);
+        }
+        for piece in &mut build.pieces {
+            // A resumed agent would go by the plan that it has heard, and a re-review would see too little.
+            piece.session = None;
+            if piece.unit == Unit::Final {
+                piece.open.clear();
+            }
+        }
         build.judgement.passed = None;
+    }
+
+    /// A person has said more of a card that is under way, so what they had cleared is not what will land.
+    pub fn steered(&mut self) {
+        self.build().into_iter().for_each(|build| build.passage.clearance = None);
+    }
+
+    /// How many of the plan's tasks must stay in another, since work on the last of them has begun.
+    pub fn begun_tasks(work: &Work) -> usize {
+        let pieces = work.begun().into_iter().flat_map(|build| &build.pieces);
+        let written = pieces.filter(|piece| piece.phase != Phase::UNWRITTEN).filter_map(|piece| piece.unit.task());
+        written.max().map_or(0, |task| task.0)
     }
 
     pub fn retitled(&mut self) {
@@ -449,6 +473,12 @@ impl<'a> Method<'a> {
         self.work.progress = Progress::NotBegun;
         self.work.report.clear();
     }
+}
+
+fn add_missing_tasks(build: &mut Build, tasks: usize) {
+    let missing: Vec<Unit> =
+        TaskNumber::up_to(tasks).map(Unit::Task).filter(|unit| build.piece(*unit).is_none()).collect();
+    build.pieces.extend(missing.into_iter().map(|unit| Piece::new(unit, Phase::UNWRITTEN)));
 }
 
 /// A person has merged this commit of the target into the branch.

@@ -4,13 +4,14 @@ use std::path::Path;
 
 use prd_analyzer::Node;
 use prd_model::config::{Builder, Rule};
-use prd_model::step::{Ask, Brief, CallLimits, Check, Question, Reviewing, Writing};
+use prd_model::step::{Ask, Brief, CallLimits, Check, Planning, Question, Reviewing, Writing};
 use prd_model::{
-    BranchName, Build, Card, Cause, CommitId, Patch, Pattern, Phase, Piece, Role, StepKind, TaskNumber, Unit, Wording,
-    Work,
+    BranchName, Build, Card, Cause, CommitId, Patch, Pattern, Phase, Piece, Role, StepKind, Subject, TaskNumber, Unit,
+    Verdict, Wording, Work,
 };
 
-use crate::{Due, FRESH_ROUND, Practice, message, plan};
+use crate::due::is_whole;
+use crate::{Due, FRESH_ROUND, Method, Practice, message, plan};
 
 pub struct Orders<'a> {
     pub card: &'a Card,
@@ -38,8 +39,8 @@ impl Orders<'_> {
         (0..config.rules.len()).filter(|place| applies(&config.rules[*place])).collect()
     }
 
-    /// Its limits are for the engine to fill in, which keeps the budget.
-    fn ask(&self, role: Role, strong: bool, commit: &CommitId, question: Question) -> Ask {
+    /// Its agent and its limits are for the engine to fill in, which knows who is free and keeps the budget.
+    fn ask(&self, role: Role, is_hard: bool, commit: &CommitId, question: Question) -> Ask {
         let spec = &self.card.spec;
         let brief = Brief {
             card: self.card.id,
@@ -53,37 +54,55 @@ impl Orders<'_> {
             mends_target: spec.fixes_tests,
             first_try: None,
         };
-        let model = self.practice.config.model(role, strong);
+
         Ask {
             role,
             question,
             commit: commit.clone(),
             target: self.target.clone(),
             brief,
-            model,
+            agent: String::new(),
+            is_hard,
             session: None,
             limits: CallLimits::default(),
         }
     }
 
-    pub fn plan(&self, tip: &CommitId, prerequisites: Vec<String>) -> StepKind {
-        StepKind::Ask(Box::new(self.ask(Role::Plan, false, tip, Question::Plan { prerequisites })))
+    pub fn plan(&self, commit: &CommitId, prerequisites: Vec<String>) -> StepKind {
+        let planning = Planning {
+            prerequisites,
+            planned_for: self.work.planned_for.clone(),
+            plan_base: self.work.plan_base.clone(),
+            kept_tasks: Method::begun_tasks(self.work),
+        };
+        let ask = self.ask(Role::Plan, false, commit, Question::Plan(planning));
+        StepKind::Ask(Box::new(Ask { session: self.work.plan_session.clone(), ..ask }))
     }
 
     /// There is none if `due` is not what is due.
     pub fn step(&self, due: Due) -> Option<StepKind> {
         let build = self.work.begun()?;
         let footing = build.footing.commit.clone();
+        if due == Due::Replan {
+            return Some(self.plan(&build.head, Vec::new()));
+        }
         let Some(unit) = due.unit() else { return Some(self.wording(build)) };
         let piece = build.piece(unit)?;
-        let is_task = unit.task().is_some() && self.work.plan.is_some();
+        let is_task = unit.task().is_some() && !is_whole(self.card, unit);
         let ask = match &piece.phase {
             Phase::Writing { cause, draft } => {
-                let role = if *cause == Cause::First { Role::Implement } else { Role::Fix };
+                let role = due.role(build);
+                // The planner of a single task has read all that its implementer would.
+                let planners = self
+                    .work
+                    .plan_session
+                    .as_ref()
+                    .filter(|_| role == Role::Implement && is_whole(self.card, unit) && unit != Unit::Final);
+                let session = piece.session.as_ref().or(planners).cloned();
                 let from = draft.as_ref().map_or(&build.head, |draft| &draft.from);
                 let writing = self.writing(build, piece, cause.findings());
                 let question = Question::Write { writing, draft: draft.as_ref().map(|draft| draft.to.clone()) };
-                Ask { session: piece.session.clone(), ..self.ask(role, piece.round >= FRESH_ROUND, from, question) }
+                Ask { session, ..self.ask(role, piece.round >= FRESH_ROUND, from, question) }
             }
             Phase::Resolving { clash, findings, draft } => {
                 let writing = self.writing(build, piece, findings);
@@ -91,12 +110,13 @@ impl Orders<'_> {
                     Question::Resolve { writing, clash: clash.clone(), draft: draft.clone(), lenient: piece.warned };
                 self.ask(Role::Resolve, false, &clash.ours, question)
             }
-            Phase::Reviewing(commit) => self.ask(
-                Role::Review,
-                unit == Unit::Final,
-                commit,
-                Question::Review(self.reviewing(build, piece, commit)),
-            ),
+            Phase::Reviewing(commit) => {
+                let reviewing = self.reviewing(build, piece, commit);
+                let is_hard = reviewing.whole && self.work.plan.is_some();
+                let is_of_all = reviewing.whole && reviewing.open.is_empty();
+                let commit = reviewing.patches.last().filter(|_| is_of_all).map_or(commit, |all| &all.to).clone();
+                self.ask(Role::Review, is_hard, &commit, Question::Review(reviewing))
+            }
             Phase::Committing(patch) => return Some(StepKind::Commit { patch: patch.clone(), footing }),
             Phase::Merging(patch) => {
                 return Some(StepKind::Merge { patch: patch.clone(), head: build.head.clone(), footing });
@@ -133,14 +153,22 @@ impl Orders<'_> {
         match &build.judgement.wording {
             Wording::Accepted(message) => message.clone(),
             _ => {
-                let agent = Some(self.practice.agent.as_str()).filter(|_| !self.work.calls.is_empty());
-                message::compose(
-                    build.judgement.message.as_deref().unwrap_or(&self.card.spec.title),
-                    self.card.id,
-                    agent,
-                )
+                let text = build.judgement.message.as_deref().unwrap_or(&self.card.spec.title);
+                message::compose(text, self.card.id, self.writers().as_deref())
             }
         }
+    }
+
+    /// The agents that wrote the card, as its commit names them.
+    fn writers(&self) -> Option<String> {
+        let mut labels: Vec<&str> = Vec::new();
+        for call in self.work.calls.iter().filter(|call| call.role.writes() && !call.unfinished) {
+            let label = self.practice.agents.get(&call.agent).map_or(call.agent.as_str(), |agent| &agent.label);
+            if !labels.contains(&label) {
+                labels.push(label);
+            }
+        }
+        (!labels.is_empty()).then(|| labels.join(", "))
     }
 
     fn task_title(&self, task: TaskNumber) -> Option<String> {
@@ -167,7 +195,12 @@ impl Orders<'_> {
             subject,
             findings: findings.to_vec(),
             earlier_findings: piece.open.iter().filter(|finding| !findings.contains(finding)).cloned().collect(),
-            last_report: if piece.round >= FRESH_ROUND { piece.summary.clone() } else { String::new() },
+            last_report: piece.summary.clone(),
+            written: match piece.unit {
+                Unit::Final => Some(Patch { from: build.footing.commit.clone(), to: build.head.clone() }),
+                _ => piece.merged.clone(),
+            },
+            written_files: if piece.unit == Unit::Final { Vec::new() } else { piece.files.clone() },
             earlier_tasks: written.map(|other| format!("{}: {}", other.unit, other.summary)).collect(),
             plan_base: self.work.plan_base.clone(),
             planned_files: self.card.footprint.planned.clone(),
@@ -175,7 +208,11 @@ impl Orders<'_> {
     }
 
     fn reviewing(&self, build: &Build, piece: &Piece, commit: &CommitId) -> Reviewing {
-        let is_final = piece.unit == Unit::Final && piece.open.is_empty();
+        let whole = is_whole(self.card, piece.unit);
+        let is_final = whole && piece.open.is_empty();
+        let passed = self.work.gates.iter().filter(|gate| {
+            gate.commit == *commit && gate.unit == Subject::Piece(piece.unit) && gate.verdict == Verdict::Passed
+        });
         // The head may have taken in another footing since this commit was made.
         let checked = build.tested.as_ref().filter(|tested| tested.head == *commit);
         let footing = checked.map_or(&build.footing.commit, |tested| &tested.base).clone();
@@ -184,7 +221,9 @@ impl Orders<'_> {
         Reviewing {
             unit: piece.unit,
             round: piece.round,
-            whole: piece.unit == Unit::Final || (piece.unit.task().is_some() && self.work.plan.is_none()),
+            whole,
+            rulings: build.judgement.rulings.clone(),
+            gates: passed.map(|gate| gate.name.clone()).collect(),
             footing,
             patches: if is_final { vec![all] } else { piece.unreviewed.clone() },
             open: piece.open.clone(),

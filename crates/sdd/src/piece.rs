@@ -9,6 +9,9 @@ use prd_model::{
 use crate::{Consequences, FRESH_ROUND, REPAIR_ROUNDS, ROUNDS, ledger};
 
 const EVIDENCE: usize = 4000;
+/// A review is told this many of the latest rulings, in this many characters each.
+const RULINGS: usize = 20;
+const RULING: usize = 300;
 
 /// One piece, with the parts of its card's record that its results bear on.
 pub(crate) struct Turn<'a> {
@@ -210,8 +213,10 @@ impl Turn<'_> {
 
     /// `whole` is the requirement by which the review judged the whole card, if it did that.
     pub fn reviewed(&mut self, commit: &CommitId, review: Review, whole: Option<Revision>) {
-        let concerns =
-            self.build.pieces[self.place].concerns.iter().map(|concern| format!("put before the reviewer: {concern}"));
+        let concerns = self.build.pieces[self.place]
+            .concerns
+            .iter()
+            .map(|concern| format!("the reviewer was asked about this: {concern}"));
         let evidence: Vec<String> = review.findings.iter().map(Finding::to_string).chain(concerns).collect();
         let verdict = if review.passed { Verdict::Passed } else { Verdict::Failed };
         self.record(commit, GateResult::new(GateName::Review, verdict, evidence.join("\n")));
@@ -225,6 +230,9 @@ impl Turn<'_> {
             self.build.judgement.message = review.message;
             self.build.judgement.wording = Wording::Unchecked;
         }
+        if review.passed {
+            self.settle("Mended, or shown to be no fault");
+        }
         self.piece().unreviewed.clear();
         self.piece().open = open.clone();
         match review.passed {
@@ -237,7 +245,19 @@ impl Turn<'_> {
         let open: String = self.piece().open.iter().map(|finding| format!("\n{finding}")).collect();
         let evidence = format!("A person accepted the work, over these findings:{open}");
         self.record(&self.build.head.clone(), GateResult::new(GateName::Review, Verdict::Warned, evidence));
+        self.settle("Accepted by the user");
         self.pass(whole);
+    }
+
+    /// Keeps the ruling on the piece's findings and concerns, so that no later review opens them again.
+    fn settle(&mut self, how: &str) {
+        let piece = &self.build.pieces[self.place];
+        let findings = piece.open.iter().map(|finding| format!("{how}: {}", headline(&finding.text, RULING)));
+        let concerns =
+            piece.concerns.iter().map(|concern| format!("Ruled to be no fault: {}", headline(concern, RULING)));
+        let rulings = &mut self.build.judgement.rulings;
+        rulings.extend(findings.chain(concerns));
+        rulings.drain(..rulings.len().saturating_sub(RULINGS));
     }
 
     fn pass(&mut self, whole: Option<Revision>) {
@@ -249,7 +269,11 @@ impl Turn<'_> {
         piece.session = None;
         piece.open.clear();
         piece.concerns.clear();
-        self.out.tell(format!("passed the review ({})", piece.unit));
+        self.out.tell(match piece.unit {
+            Unit::Task(_) => format!("{} passed its review", piece.unit),
+            Unit::Final => "passed its final review".into(),
+            Unit::Resolve | Unit::Fix => "the repair passed its review".into(),
+        });
     }
 
     /// Opens the next fix round, or asks for a person after the last.

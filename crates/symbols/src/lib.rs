@@ -5,6 +5,7 @@
 
 mod change;
 mod clash;
+mod comments;
 mod definition;
 mod header;
 mod imports;
@@ -16,6 +17,7 @@ mod usage;
 
 pub use change::{FileChange, Side};
 pub use clash::{Clash, ClashKind, clashes};
+pub use comments::differ_only_in_comments;
 use definition::Kind;
 use language::Language;
 use source::Source;

@@ -1,21 +1,16 @@
-//! One call of an agent: its worktree, its prompt, the guards around it, and what it leaves.
+//! One call of an agent: its worktree, the guards around it, and what it leaves.
 
-use std::sync::mpsc;
-
-use prd_agent::{Call, redact};
-use prd_git::{Merge, Owner, Shelf, Target, TreeId, Worktree};
+use prd_agent::redact;
+use prd_git::{Merge, Owner, Shelf, TreeId, Worktree};
 use prd_model::step::{Ask, Question, Writing};
 use prd_model::text::some;
-use prd_model::{
-    Answer, BranchName, Clash, CommitId, Fault, Finished, Outcome, Patch, Resolution, Session, Spec, Unit, Usage,
-    Written,
-};
-use prd_sdd::reply::{self, Done, Unusable};
-use prd_sdd::{Orders, prompt};
+use prd_model::{Answer, BranchName, Clash, CommitId, Fault, Finished, Outcome, Patch, Resolution, Written};
+use prd_sdd::reply::{self, Done};
+use prd_sdd::revision;
 
 use crate::furnish::furnish;
 use crate::halt::Result;
-use crate::watch::Watch;
+
 use crate::{Halt, Job, Sign, material, planned_footprint, resolution};
 
 pub(crate) fn ask(job: Job, ask: &Ask, on_sign: &(dyn Fn(Sign) + Sync)) -> Outcome {
@@ -30,35 +25,12 @@ pub(crate) fn ask(job: Job, ask: &Ask, on_sign: &(dyn Fn(Sign) + Sync)) -> Outco
     Outcome { result: answer.map(Finished::Answered).map_err(|halt| halt.0), ..asking.outcome }
 }
 
-struct Asking<'a> {
-    job: Job<'a>,
-    ask: &'a Ask,
-    on_sign: &'a (dyn Fn(Sign) + Sync),
+pub(crate) struct Asking<'a> {
+    pub job: Job<'a>,
+    pub ask: &'a Ask,
+    pub on_sign: &'a (dyn Fn(Sign) + Sync),
     /// All but its result, which comes last.
-    outcome: Outcome,
-}
-
-/// What an agent said in the end, and what its sandbox had refused it.
-struct Said {
-    message: Result<String>,
-    refusals: String,
-}
-
-impl Said {
-    /// The reply, or else the answer that stops the card.
-    fn read<T>(self, read: fn(&str) -> std::result::Result<T, Unusable>) -> Result<std::result::Result<T, Answer>> {
-        match read(&self.message?) {
-            Ok(reply) => Ok(Ok(reply)),
-            Err(Unusable::Question(question)) => Ok(Err(Answer::Question(redact(&question) + &self.refusals))),
-            Err(Unusable::GaveUp(reason)) => Ok(Err(Answer::GaveUp(redact(&reason) + &self.refusals))),
-            Err(Unusable::Malformed(fault)) => {
-                Err(Halt(Fault::Failed(redact(&format!("gave no usable reply: {fault}")))))
-            }
-            Err(Unusable::Limited(resets_at)) => {
-                Err(Halt(Fault::Limited { message: "the agent says so".into(), resets_at }))
-            }
-        }
-    }
+    pub outcome: Outcome,
 }
 
 impl Asking<'_> {
@@ -79,7 +51,8 @@ impl Asking<'_> {
         let Ask { role, commit, brief, question, .. } = self.ask;
         let repo = &self.job.site.repo;
         let is_plan = matches!(question, Question::Plan { .. });
-        let worktree = self.worktree(None, is_plan)?;
+        let is_base = matches!(question, Question::Plan(planning) if planning.kept_tasks == 0);
+        let worktree = self.worktree(None, is_base)?;
         material::lay_out(&worktree, brief.card, brief.plan.as_deref().filter(|_| !is_plan), &brief.ledger)?;
         let said = self.call(&worktree, None)?;
         if worktree.head()? != *commit || worktree.edits().any()? {
@@ -91,9 +64,10 @@ impl Asking<'_> {
         let local = format!("{}/", worktree.path().display());
         let tidy = |message: String| redact(&message.replace(&local, ""));
         Ok(match question {
-            Question::Plan { .. } => match said.read(reply::plan)? {
+            Question::Plan(planning) => match said.read(reply::plan)? {
                 Ok(plan) => {
-                    let plan = plan.replace(&local, "");
+                    let earlier = brief.plan.as_deref().unwrap_or_default();
+                    let plan = revision::continued(earlier, planning.kept_tasks, &plan.replace(&local, ""));
                     Answer::Planned {
                         footprint: planned_footprint(
                             repo,
@@ -188,14 +162,13 @@ impl Asking<'_> {
 
     fn written(&self, done: Done, from: &CommitId, to: &CommitId, footing: &CommitId) -> Result<Written> {
         let site = self.job.site;
-        let hide = |idea: Spec| Spec { title: redact(&idea.title), body: redact(&idea.body), ..idea };
+
         Ok(Written {
             patch: Patch { from: from.clone(), to: to.clone() },
             files: site.repo.objects().changed_paths(from, to)?,
             observed: site.observe(footing, to)?,
             summary: redact(&done.summary),
             concerns: done.concerns.as_deref().map(redact),
-            ideas: done.ideas.into_iter().map(hide).collect(),
         })
     }
 
@@ -213,83 +186,6 @@ impl Asking<'_> {
         let conflicted = site.repo.commits().scratch(merge.tree, &[&clash.ours], "The conflicts")?;
         let footing = clash.footing.as_ref().map_or(&writing.footing, |footing| &footing.commit);
         Ok(Answer::Resolved { written: self.written(done, &conflicted, commit, footing)?, resolution })
-    }
-
-    /// With `watched`, what the agent changes against that commit is reported as it works.
-    fn call(&mut self, worktree: &Worktree, watched: Option<&CommitId>) -> Result<Said> {
-        let Asking { job: Job { site, cancel, .. }, ask, on_sign, .. } = *self;
-        let agent = site.agent.as_ref().map_err(|error| Halt(Fault::Fatal(error.in_full())))?;
-        let card = ask.brief.card;
-        let superpowers = Orders::is_superpowers(ask, site.config.builder);
-        let call = Call {
-            prompt: prompt::compose(ask, &site.config, &material::gather(site, ask, worktree)?),
-            read_only: !matches!(ask.question, Question::Write { .. } | Question::Resolve { .. }),
-            model: ask.model.clone(),
-            resume: ask.session.as_ref().map(|session| session.token.clone()),
-            budget_usd: ask.limits.dollars,
-            idle: site.config.limits.idle_minutes.0,
-            total: ask.limits.time,
-            superpowers,
-        };
-        let action = format!("agent of card {card}.");
-        let mut place = site.place(worktree, Some(card));
-        place.env.extend([("PRD_ROLE".into(), ask.role.to_string()), ("GIT_REFLOG_ACTION".into(), action.clone())]);
-        place
-            .env
-            .extend(ask.question.unit().and_then(Unit::task).map(|number| ("PRD_TASK".into(), number.to_string())));
-        let tip = site.repo.refs().find(&ask.target)?;
-        site.log(Some(card), &ask.question.unit().map_or(ask.role.to_string(), |unit| format!("{unit}: {}", ask.role)));
-        let (acted, actions) = mpsc::sync_channel(1);
-        let outcome = std::thread::scope(|scope| {
-            if let Some(footing) = watched {
-                scope.spawn(move || {
-                    Watch { site, ask, worktree, footing, follows_ledger: superpowers }.run(actions, on_sign)
-                });
-            }
-            let on_action = move |action: &str| {
-                _ = acted.try_send(());
-                on_sign(Sign::Action(action.to_owned()));
-            };
-            agent.call(&call, &place, cancel, &on_action)
-        });
-        let used = outcome.usage;
-        self.outcome.usage = Some(Usage {
-            millis: outcome.elapsed.as_millis() as u64,
-            input_tokens: used.input_tokens,
-            output_tokens: used.output_tokens,
-            cost: used.cost_usd,
-        });
-        self.outcome.session =
-            outcome.session.filter(|_| !call.read_only).map(|token| Session { token, worktree: worktree.number() });
-        tip.map(|tip| self.check_target(worktree, &tip, &action)).transpose()?;
-        let refusals = outcome.refused.iter().map(|refusal| format!("\n{refusal}")).collect();
-        Ok(Said { message: outcome.message.map_err(Halt::from), refusals })
-    }
-
-    /// The user and the landing queue move the target too, so the reflog must say that it was the agent.
-    fn check_target(&self, worktree: &Worktree, before: &CommitId, action: &str) -> Result<()> {
-        let repo = &self.job.site.repo;
-        let Ask { target, brief, .. } = self.ask;
-        // A target that is gone has been renamed or deleted, which people do, and has no reflog to say otherwise.
-        let Some(now) = repo.refs().find(target)?.filter(|now| now != before) else { return Ok(()) };
-        let commits = repo.commits();
-        let is_blamed = match (Target { repo, branch: target }).moved_by(before, action)? {
-            Some(is_blamed) => is_blamed,
-            None => {
-                let head = worktree.head()?;
-                (head != self.ask.commit && commits.contains(&now, &head)?) || !commits.contains(&now, before)?
-            }
-        };
-        if !is_blamed {
-            return Ok(());
-        }
-        let saved = repo.refs().keep(Shelf::Saved, brief.card, before)?;
-        Err(Halt(Fault::MovedTarget(format!(
-            "the agent of card {} moved {target} from {} to {}; the old tip is kept as {saved}",
-            brief.card,
-            before.short(),
-            now.short()
-        ))))
     }
 }
 

@@ -2,12 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use prd_agent::{Agent, Kind, MIRROR_FILES};
+use prd_agent::MIRROR_FILES;
 use prd_git::Repo;
-use prd_model::config::{AgentKind, FILE, LIMIT};
+use prd_model::config::{FILE, LIMIT};
 use prd_model::{Config, Error, Pattern, Result};
 
-use crate::detect;
+use crate::{agents, detect};
 
 /// Where the usual managers of git hooks keep what the hooks run.
 const HOOK_MANAGERS: [&str; 4] = [".husky", ".pre-commit-config.yaml", "lefthook.yml", ".lefthook.yml"];
@@ -39,46 +39,14 @@ pub fn stray_configs(repo: &Repo, dir: &Path) -> Vec<PathBuf> {
     files.filter(|file| repo.here.join(file).exists()).collect()
 }
 
-/// The configured agent, or else the first on PATH.
-pub fn agent(repo: &Repo, config: &Config) -> Result<Agent> {
-    let mut command = config.agent.command.clone();
-    // A script of the project's is taken from the user's checkout, like the rest of the configuration.
-    if let Some(program) = command.first_mut().filter(|program| program.contains('/')) {
-        *program = repo.checkout.join(&program).display().to_string();
-    }
-    let kind = match config.agent.kind {
-        Some(AgentKind::Claude) => Some(Kind::Claude),
-        Some(AgentKind::Codex) => Some(Kind::Codex),
-        Some(AgentKind::Acp) => Some(Kind::Acp),
-        Some(AgentKind::Command) => Some(Kind::Command),
-        None => (!command.is_empty()).then_some(Kind::Command),
-    };
-    let hint = "install Claude Code or Codex, or set [agent] in prd.toml; prd demo needs none";
-    kind.map(|kind| Agent { kind, command })
-        .or_else(Agent::detect)
-        .ok_or_else(|| Error::new("no coding agent is on PATH").hint(hint))
-}
-
-/// The agent, once it is known to be able to start.
-pub fn ready_agent(repo: &Repo, config: &Config) -> Result<Agent> {
-    let agent = agent(repo, config)?;
-    // Under a launcher the agent runs somewhere else, where nothing can be checked from here.
-    if config.launcher.is_empty() {
-        agent.check().map_err(Error::new)?;
-        if config.sandbox.confines_agent(agent.sandboxed()) || config.sandbox.confines_tests(agent.sandboxed()) {
-            prd_agent::check_confinement().map_err(Error::new)?;
-        }
-    }
-    Ok(agent)
-}
-
 /// The paths, in small letters, that decide what `prd` and the hooks in use here run on the user's machine.
 pub fn setting_paths(repo: &Repo, config: &Config) -> Vec<Pattern> {
     let settings = repo.settings();
-    let is_confined = config.sandbox.confines_tests(agent(repo, config).is_ok_and(|agent| agent.sandboxed()));
+    let is_confined = agents::confines_tests(repo, config);
     let mut paths = vec![FILE, ".worktreeinclude"];
     paths.extend(settings.hooks_dir.strip_prefix(&repo.checkout).ok().and_then(Path::to_str));
-    paths.extend(config.agent.command.iter().chain(&config.launcher).map(|word| word.trim_start_matches("./")));
+    let commands = config.agent_names().into_iter().flat_map(|name| &config.agent(name).command);
+    paths.extend(commands.chain(&config.launcher).map(|word| word.trim_start_matches("./")));
     if ["pre-commit", "post-commit"].iter().any(|hook| settings.has_hook(hook)) || settings.has_message_hook() {
         paths.extend(HOOK_MANAGERS);
     }

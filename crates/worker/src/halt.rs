@@ -47,7 +47,7 @@ impl From<Failure> for Halt {
             Failure::UsageLimit { message, resets_at } => Fault::Limited { message, resets_at },
             Failure::Overloaded(message) => Fault::Overloaded(message),
             Failure::Spawn(_) => return unless_shortage(failure.to_string(), Fault::Fatal),
-            Failure::Login(_) | Failure::Refused(_) => Fault::Fatal(failure.to_string()),
+            Failure::Login(_) | Failure::Refused(_) => Fault::Refused(failure.to_string()),
             Failure::Idle(_) | Failure::Timeout(_) => Fault::TimedOut(format!("the agent stopped: {failure}")),
             Failure::Failed(message) => Fault::Failed(format!("failed: {message}")),
         })
@@ -64,6 +64,7 @@ impl From<Halt> for Error {
             | Fault::TimedOut(text)
             | Fault::Blocked(text)
             | Fault::Overloaded(text)
+            | Fault::Refused(text)
             | Fault::Fatal(text)
             | Fault::MovedTarget(text) => text,
             Fault::BaseFails { output: text, .. } | Fault::Limited { message: text, .. } => text,

@@ -55,6 +55,11 @@ pub(crate) fn is_manifest(path: &str) -> bool {
     MANIFESTS.contains(&name) || (name.starts_with("requirements") && name.ends_with(".txt"))
 }
 
+/// uv tags a virtualenv too, which is no cache.
+pub(crate) fn is_tagged_cache(folder: &Path) -> bool {
+    folder.join("CACHEDIR.TAG").is_file() && !folder.join("pyvenv.cfg").exists()
+}
+
 /// A file's size, mode and time of modification. A folder has only its mode, since its entries are listed themselves.
 type Stamp = (u64, u32, i64, i64);
 
@@ -110,10 +115,9 @@ impl Inventory {
 }
 
 impl Strays<'_> {
-    /// A cache keeps track of its own inputs, so it is right for any commit. uv tags a virtualenv too, which is none.
+    /// A cache keeps track of its own inputs, so it is right for any commit.
     fn is_cache(&self, path: &Path, name: &str) -> bool {
-        let is_tagged = || path.join("CACHEDIR.TAG").is_file() && !path.join("pyvenv.cfg").exists();
-        self.caches.is_some_and(|named| named.iter().any(|cache| cache.covers(name)) || is_tagged())
+        self.caches.is_some_and(|named| named.iter().any(|cache| cache.covers(name)) || is_tagged_cache(path))
     }
 
     /// Visits every untracked file and folder outside the caches, each folder before what is in it. True if there is a cache.

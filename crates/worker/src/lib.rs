@@ -1,6 +1,8 @@
 //! Carries out one step: a worktree, its set-up, an agent's call or the tests, the commit, and the guards around them.
 
+mod agents;
 mod ask;
+mod call;
 mod config;
 pub mod detect;
 mod footprint;
@@ -26,7 +28,8 @@ mod watch;
 use prd_agent::Cancel;
 use prd_model::{CardId, Finished, Observed, Outcome, Step, StepKind};
 
-pub use config::{agent, load_config, ready_agent, setting_paths, stray_configs};
+pub use agents::agent;
+pub use config::{load_config, setting_paths, stray_configs};
 pub use footprint::planned_footprint;
 pub use furnish::fresh_worktree;
 pub use halt::Halt;

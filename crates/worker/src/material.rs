@@ -1,18 +1,21 @@
 //! Gathers from the repository what a prompt quotes.
 
 use prd_git::Worktree;
-use prd_model::step::{Ask, Question};
-use prd_model::text::head;
+use prd_model::step::{Ask, Question, Reviewing};
+use prd_model::text::headline;
 use prd_model::{Clash, CommitId, Patch, Role};
-use prd_sdd::ledger;
-use prd_sdd::prompt::Material;
+use prd_sdd::prompt::{self, Material};
+use prd_sdd::{ledger, message};
 
 use crate::Site;
 use crate::halt::Result;
 
 /// A longer diff is handed over as a file.
 const DIFF: usize = 120 << 10;
-const SUBJECTS: usize = 12;
+/// The same for one that is only background.
+const OWN_DIFF: usize = 16 << 10;
+const SUBJECTS: usize = 6;
+const COMMITS: usize = 15;
 
 /// Writes a file into the card's workspace, which git ignores.
 fn write(worktree: &Worktree, path: &str, text: &str) -> prd_git::Result<()> {
@@ -40,23 +43,30 @@ pub(crate) fn read_ledger(worktree: &Worktree, card: prd_model::CardId) -> Optio
 
 pub(crate) fn gather(site: &Site, ask: &Ask, worktree: &Worktree) -> Result<Material> {
     let repo = &site.repo;
+    let gatherer = Gatherer { site, ask, worktree };
     let mut material = Material::default();
-    let subjects =
-        || repo.refs().find(&ask.target)?.map_or(Ok(Vec::new()), |tip| repo.commits().recent_subjects(&tip, SUBJECTS));
+    let tip = || repo.refs().find(&ask.target);
+    let subjects = || tip()?.map_or(Ok(Vec::new()), |tip| repo.commits().recent_subjects(&tip, SUBJECTS));
     match &ask.question {
-        Question::Write { writing, .. } if ask.role == Role::Implement && !writing.planned_files.is_empty() => {
-            // The plan may come from a clone whose commits are not here.
-            if let Some(then) = writing.plan_base.as_ref().filter(|then| **then != writing.footing)
-                && repo.commits().exists(then)?
-            {
-                material.diff =
-                    head(&repo.objects().diff(then, &writing.footing, &[], &writing.planned_files)?, DIFF / 4)
-                        .to_owned();
+        Question::Plan(planning) => {
+            if let (Some(then), Some(tip)) = (&planning.plan_base, tip()?) {
+                material.other_commits = gatherer.commits(then, &tip, &[])?;
             }
         }
-        Question::Resolve { clash, .. } => add_conflicts(site, ask, clash, &mut material)?,
+        Question::Write { writing, .. } if ask.role == Role::Implement => {
+            if let Some(then) = writing.plan_base.as_ref().filter(|_| !writing.planned_files.is_empty()) {
+                material.other_commits = gatherer.commits(then, &writing.footing, &writing.planned_files)?;
+            }
+        }
+        Question::Write { writing, .. } => {
+            material.diff = gatherer.diff("work", writing.written.as_slice(), &writing.written_files, OWN_DIFF)?;
+        }
+        Question::Resolve { clash, .. } => gatherer.add_conflicts(clash, &mut material)?,
         Question::Review(reviewing) => {
-            material.diff = diff(site, ask, worktree, &reviewing.patches)?;
+            material.diff = gatherer.diff("review", &reviewing.patches, &[], DIFF)?;
+            if reviewing.unit.is_fitting() {
+                material.net_diff = gatherer.net_diff(reviewing)?;
+            }
             if reviewing.whole {
                 material.recent_subjects = subjects()?;
             }
@@ -65,38 +75,62 @@ pub(crate) fn gather(site: &Site, ask: &Ask, worktree: &Worktree) -> Result<Mate
             material.diff = repo.objects().diff(&patch.from, &patch.to, &["--stat"], &[])?;
             material.recent_subjects = subjects()?;
         }
-        Question::Write { .. } | Question::Plan { .. } => {}
     }
     Ok(material)
 }
 
-fn diff(site: &Site, ask: &Ask, worktree: &Worktree, patches: &[Patch]) -> Result<String> {
-    let diff = |patch: &Patch| site.repo.objects().diff(&patch.from, &patch.to, &["--stat", "--patch", "-U10"], &[]);
-    let all = patches.iter().map(diff).collect::<prd_git::Result<Vec<_>>>()?.join("\n");
-    if all.len() <= DIFF {
-        return Ok(all);
-    }
-    let path = ledger::workspace_path(ask.brief.card, &format!("review-{}.diff", ask.commit.short()));
-    write(worktree, &path, &all)?;
-    Ok(format!("It is too long to quote. Read all of it in {path}."))
+struct Gatherer<'a> {
+    site: &'a Site,
+    ask: &'a Ask,
+    worktree: &'a Worktree,
 }
 
-fn add_conflicts(site: &Site, ask: &Ask, clash: &Clash, material: &mut Material) -> Result<()> {
-    let ours = Patch { from: clash.base.clone(), to: clash.ours.clone() };
-    let merge = site.merger().merge(&ours, &clash.theirs)?;
-    let found = prd_git::text_conflicts(
-        &site.repo,
-        &merge,
-        [&clash.ours, &site.merger().side(&ours, &clash.theirs)?],
-        &[ask.brief.card],
-    )?;
-    material.conflicts = found.iter().map(|conflict| format!("{}: {}", conflict.path, conflict.detail)).collect();
-    let side = |side: &CommitId| {
-        site.repo
-            .objects()
-            .diff(&clash.base, side, &[], &merge.conflicted_paths())
-            .map(|diff| head(&diff, DIFF / 2).to_owned())
-    };
-    material.sides = [side(&clash.ours)?, side(&clash.theirs)?];
-    Ok(())
+impl Gatherer<'_> {
+    /// One that is longer than `limit` is handed over as a file with this name.
+    fn diff(&self, name: &str, patches: &[Patch], paths: &[String], limit: usize) -> Result<String> {
+        let diff = |patch: &Patch| self.site.repo.objects().diff(&patch.from, &patch.to, &["-U3"], paths);
+        let all = prompt::compact(&patches.iter().map(diff).collect::<prd_git::Result<String>>()?);
+        if all.len() <= limit {
+            return Ok(all);
+        }
+        let path = ledger::workspace_path(self.ask.brief.card, &format!("{name}-{}.diff", self.ask.commit.short()));
+        write(self.worktree, &path, &all)?;
+        Ok(format!("It is too long to quote. Read all of it in {path}."))
+    }
+
+    /// What the card as a whole changes in the files that a repair has touched.
+    fn net_diff(&self, reviewing: &Reviewing) -> Result<String> {
+        let mut paths = Vec::new();
+        for patch in &reviewing.patches {
+            paths.extend(self.site.repo.objects().changed_paths(&patch.from, &patch.to)?);
+        }
+        let net = Patch { from: reviewing.footing.clone(), to: self.ask.commit.clone() };
+        if paths.is_empty() { Ok(String::new()) } else { self.diff("card", &[net], &paths, OWN_DIFF) }
+    }
+
+    /// A line for each of the latest commits after `from` that change one of the paths, or with none any path.
+    fn commits(&self, from: &CommitId, to: &CommitId, paths: &[String]) -> Result<Vec<String>> {
+        let commits = self.site.repo.commits();
+        // A plan may come from a clone whose commits are not here.
+        if from == to || !commits.exists(from)? {
+            return Ok(Vec::new());
+        }
+        let line = |commit: &CommitId| {
+            let text = commits.message(commit)?;
+            let card = message::cards(&text).next().map_or(String::new(), |card| format!(" (card {card})"));
+            Ok(format!("{} {}{card}", commit.short(), headline(&text, 100)))
+        };
+        commits.touching(from, to, paths)?.iter().take(COMMITS).map(line).collect()
+    }
+
+    fn add_conflicts(&self, clash: &Clash, material: &mut Material) -> Result<()> {
+        let site = self.site;
+        let ours = Patch { from: clash.base.clone(), to: clash.ours.clone() };
+        let merge = site.merger().merge(&ours, &clash.theirs)?;
+        let theirs = site.merger().side(&ours, &clash.theirs)?;
+        material.conflicts =
+            prd_git::text_conflicts(&site.repo, &merge, [&clash.ours, &theirs], &[self.ask.brief.card])?;
+        material.other_commits = self.commits(&clash.base, &clash.theirs, &merge.conflicted_paths())?;
+        Ok(())
+    }
 }

@@ -77,8 +77,13 @@ fn sort_out(job: Job, patch: &Patch, files: &[String]) -> Result<Parts> {
         if kind == Part::Prose {
             continue;
         }
-        let before = tests_in(&objects.text_at(&patch.from, &change.path)?);
-        let after = tests_in(&objects.text_at(&patch.to, &change.path)?);
+        let old = objects.text_at(&patch.from, &change.path)?;
+        let new = objects.text_at(&patch.to, &change.path)?;
+        if kind == Part::Code && prd_symbols::differ_only_in_comments(&change.path, &old, &new) {
+            continue;
+        }
+        let before = tests_in(&old);
+        let after = tests_in(&new);
         if after < before || (kind == Part::Test && change.is_deleted()) {
             parts.lost_tests.push(change.path.clone());
         }

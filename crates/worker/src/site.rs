@@ -7,14 +7,15 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::time::Duration;
 
-use prd_agent::{Agent, Cancel, Place, Ran, Sandbox, Shell};
+use prd_agent::{Cancel, Place, Ran, Sandbox, Shell};
 use prd_git::{Merger, Owner, Repo, Worktree, fingerprint};
 use prd_model::{CardId, CommitId, Config, Fault, Observed};
 
+use crate::Halt;
+use crate::agents::{self, Agents};
 use crate::halt::Result;
 use crate::placement::Placement;
 use crate::python::Python;
-use crate::{Halt, config};
 
 /// Each worktree gets this many ports, counted up from `PRD_PORT`. They stay below the ephemeral range.
 const PORTS: usize = 50;
@@ -22,12 +23,11 @@ const PORTS: usize = 50;
 pub struct Site {
     pub repo: Repo,
     pub config: Config,
-    /// A landing that needs no repair needs no agent either.
-    pub agent: prd_model::Result<Agent>,
+    pub(crate) agents: Agents,
     /// Tests, set-up and hooks run in the sandbox.
     pub confined: bool,
     /// Marks this process's children. A run ends those of its predecessors, and nobody else's.
-    marker: String,
+    pub(crate) marker: String,
     placement: OnceLock<Placement>,
     pub(crate) python: Python,
 }
@@ -48,11 +48,11 @@ impl Site {
     pub fn new(repo: Repo, config: Config, purpose: &str) -> prd_git::Result<Site> {
         repo.state_folder("logs")?;
         repo.state_folder("passed")?;
-        let agent = config::agent(&repo, &config);
-        let confined = config.sandbox.confines_tests(agent.as_ref().is_ok_and(Agent::sandboxed));
+        let agents = config.agent_names().into_iter().map(|name| (name.to_owned(), OnceLock::new())).collect();
+        let confined = agents::confines_tests(&repo, &config);
         let marker = format!("{}{purpose}/", marker(&repo));
         let python = Python::find(&repo.checkout, &config);
-        Ok(Site { repo, config, agent, confined, marker, placement: OnceLock::new(), python })
+        Ok(Site { repo, config, agents, confined, marker, placement: OnceLock::new(), python })
     }
 
     /// Ends whatever an earlier process with the same purpose left running.

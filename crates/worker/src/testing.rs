@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::PathBuf;
 
-use prd_agent::Ran;
+use prd_agent::{Agent, Ran};
 use prd_git::{Owner, Worktree, fingerprint};
 use prd_model::{CommitId, Fault, Tested};
 
@@ -142,9 +142,9 @@ impl<'a> Tester<'a> {
     }
 
     /// Runs a command as the agent's own commands run. Returns its output if it fails.
-    pub fn try_as_agent(&mut self, command: &str, commit: &CommitId) -> Result<Option<String>> {
+    pub fn try_as_agent(&mut self, agent: &Agent, command: &str, commit: &CommitId) -> Result<Option<String>> {
         let Job { site, card, cancel } = self.job;
-        let Ok(agent) = &site.agent else { return Ok(None) };
+
         let worktree = match self.checkout(commit)? {
             Ok(worktree) => worktree,
             Err(output) => return Ok(Some(output)),

@@ -20,13 +20,18 @@ pub(crate) fn read(body: &Value) -> Request {
     request
 }
 
-pub(crate) fn write(reply: Reply, number: usize, model: &Value) -> Response {
+pub(crate) fn write(reply: Reply, number: usize, body: &Value) -> Response {
+    let has_schema = items(&body["tools"]).any(|tool| tool["name"] == "StructuredOutput");
     let tool = |name: &str, input: Value| {
         let block = json!({"type": "tool_use", "id": format!("toolu_{number}"), "name": name, "input": {}});
         (block, json!({"type": "input_json_delta", "partial_json": input.to_string()}), "tool_use")
     };
     let error = |kind: &str, message: &str| json!({"type": "error", "error": {"type": kind, "message": message}});
     let (block, delta, stop) = match reply {
+        // A model that is given a schema hands in a bare object through its tool.
+        Reply::Text(text) if has_schema && serde_json::from_str::<Value>(&text).is_ok() => {
+            tool("StructuredOutput", serde_json::from_str(&text).unwrap_or_default())
+        }
         Reply::Text(text) => {
             (json!({"type": "text", "text": ""}), json!({"type": "text_delta", "text": text}), "end_turn")
         }
@@ -46,7 +51,7 @@ pub(crate) fn write(reply: Reply, number: usize, model: &Value) -> Response {
         Reply::Stall => return Response::Stall,
     };
     let message = json!({
-        "id": format!("msg_{number}"), "type": "message", "role": "assistant", "model": model, "content": [],
+        "id": format!("msg_{number}"), "type": "message", "role": "assistant", "model": body["model"], "content": [],
         "stop_reason": null, "usage": {"input_tokens": INPUT_TOKENS, "output_tokens": 1},
     });
     Response::Events(vec![

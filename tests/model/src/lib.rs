@@ -41,12 +41,22 @@ pub struct Request {
     pub results: Vec<String>,
     /// The whole request, as JSON text.
     pub body: String,
+    /// The key or token that it came with.
+    pub credential: String,
 }
 
 impl Request {
     fn hear(&mut self, text: &str) {
-        let added =
-            ["<system-reminder", "<environment_context", "<session_context", "# AGENTS.md", "[Request interrupted"];
+        let added = [
+            "<system-reminder",
+            "<environment_context",
+            "<session_context",
+            "# AGENTS.md",
+            "[Request interrupted",
+            "Stop hook feedback",
+            "[structured-output-enforce]",
+            "<turn_aborted",
+        ];
         if added.iter().any(|start| text.trim_start().starts_with(start)) {
             return;
         }

@@ -58,7 +58,7 @@ pub fn start_registry(folder: &Path, home: &Path) {
 }
 
 fn serve(mut stream: TcpStream, folder: &Path) -> io::Result<()> {
-    let (path, _) = receive(&stream)?;
+    let path = receive(&stream)?.path;
     let file = folder.join(path.trim_start_matches('/'));
     let kind = if file.is_dir() { "text/html" } else { "application/json" };
     let body = fs::read(if file.is_dir() { file.join("index.html") } else { file });

@@ -68,9 +68,9 @@ impl Drop for Model {
 }
 
 fn serve(mut stream: TcpStream, shared: &Shared) -> io::Result<()> {
-    let (path, body) = receive(&stream)?;
+    let Received { path, credential, body } = receive(&stream)?;
     let ask = |request: Request| {
-        let request = Request { body: body.to_string(), ..request };
+        let request = Request { body: body.to_string(), credential: credential.clone(), ..request };
         let mut requests = shared.requests.lock().expect("no holder panics");
         requests.push(request.clone());
         let number = requests.len();
@@ -79,7 +79,7 @@ fn serve(mut stream: TcpStream, shared: &Shared) -> io::Result<()> {
     };
     let response = if path == "/v1/messages" {
         let (reply, number) = ask(anthropic::read(&body));
-        anthropic::write(reply, number, &body["model"])
+        anthropic::write(reply, number, &body)
     } else if path == "/v1/responses" {
         let (reply, number) = ask(openai::read(&body));
         openai::write(reply, number)
@@ -108,13 +108,23 @@ fn serve(mut stream: TcpStream, shared: &Shared) -> io::Result<()> {
     stream.write_all(text.as_bytes())
 }
 
-/// The path and the JSON body of a request. All three CLIs send a content length.
-pub(crate) fn receive(stream: &TcpStream) -> io::Result<(String, Value)> {
+pub(crate) struct Received {
+    pub path: String,
+    credential: String,
+    body: Value,
+}
+
+/// All three CLIs send a content length.
+pub(crate) fn receive(stream: &TcpStream) -> io::Result<Received> {
     let mut reader = BufReader::new(stream);
     let head: Vec<String> = reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
     let path = head.first().and_then(|line| line.split([' ', '?']).nth(1)).unwrap_or_default();
     let length = head.iter().find_map(|line| line.to_lowercase().strip_prefix("content-length:")?.trim().parse().ok());
     let mut body = vec![0; length.unwrap_or(0)];
     reader.read_exact(&mut body)?;
-    Ok((path.to_owned(), serde_json::from_slice(&body).unwrap_or_default()))
+    let is_credential =
+        |name: &str| ["authorization", "x-api-key", "x-goog-api-key"].contains(&name.to_lowercase().as_str());
+    let credentials = head.iter().filter_map(|line| line.split_once(':')).filter(|(name, _)| is_credential(name));
+    let credential = credentials.map(|(_, value)| value.trim()).collect();
+    Ok(Received { path: path.to_owned(), credential, body: serde_json::from_slice(&body).unwrap_or_default() })
 }

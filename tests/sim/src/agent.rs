@@ -46,7 +46,7 @@ impl Agent<'_> {
             11 | 12 => Fault::Limited { message: "429".into(), resets_at: Some(now / 1000 + self.dice.roll(2..300)) },
             13 => Fault::TimedOut("it was silent for too long".into()),
             14 => Fault::Blocked("the agent left the card's branch".into()),
-            _ => Fault::Fatal("there is no credit".into()),
+            _ => Fault::Refused("there is no credit".into()),
         })
     }
 
@@ -56,7 +56,7 @@ impl Agent<'_> {
         match &self.ask.question {
             _ if is_unhelpful && self.dice.one_in(3) => Answer::Question("Which one?".into()),
             _ if is_unhelpful && self.dice.one_in(4) => Answer::GaveUp("it is too hard".into()),
-            Question::Plan { .. } => self.plan(),
+            Question::Plan(planning) => self.plan(planning.kept_tasks),
             Question::Write { writing, draft } => {
                 let written = match is_unhelpful {
                     true => draft.as_ref().unwrap_or(commit).clone(),
@@ -74,12 +74,13 @@ impl Agent<'_> {
         }
     }
 
-    fn plan(&mut self) -> Answer {
+    fn plan(&mut self, kept: usize) -> Answer {
         let mut plan = String::new();
         for number in 1..self.dice.roll(2..6) {
             let order = if self.dice.one_in(3) { "" } else { "**Depends on:** none\n\n" };
             plan += &format!("### Task {number}: Do\n\n{order}**Files:**\n- Modify: `{}`\n\n", self.dice.file());
         }
+        let plan = prd_sdd::revision::continued(self.ask.brief.plan.as_deref().unwrap_or_default(), kept, &plan);
         let tasks = prd_sdd::outline(&prd_sdd::plan::parse(&plan, &[], "/".as_ref()), &Default::default());
         let planned = tasks.iter().flat_map(|task| task.files.clone()).collect();
         Answer::Planned { plan, footprint: Footprint { planned, tasks, ..Footprint::default() } }
@@ -141,7 +142,6 @@ impl Agent<'_> {
             patch: Patch { from, to },
             summary: String::new(),
             concerns: None,
-            ideas: Vec::new(),
         }
     }
 }

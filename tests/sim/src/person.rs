@@ -3,7 +3,7 @@
 use std::fmt;
 
 use prd_engine::{Action, Edit, Request, Response};
-use prd_model::{Card, CardId, CommitId, Line, Need, Patch, Spec, State, Status};
+use prd_model::{Card, CardId, Comment, CommitId, Line, Need, Patch, Spec, State, Status};
 
 use crate::desk::Store;
 use crate::dice::{Dice, MINUTE, SECOND};
@@ -87,7 +87,7 @@ impl Person {
     fn meddle(&mut self, dice: &mut Dice, git: &mut Git, store: &Store) -> Option<Deed> {
         let cards: Vec<&Card> = store.cards.values().filter(|card| !matches!(card.state, State::Done { .. })).collect();
         let waiting: Vec<&Card> = cards.iter().copied().filter(|card| !card.state.is_under_way()).collect();
-        let request = match dice.roll(0..35) {
+        let request = match dice.roll(0..40) {
             0..=3 if store.cards.len() < MOST_CARDS => add(dice, store.cards.len()),
             4..=6 => return Some(commit(dice, git)),
             7 => return Some(Deed::Interrupt { insist: dice.one_in(2) }),
@@ -102,8 +102,9 @@ impl Person {
             14 | 15 => Request::act(dice.pick(&cards)?.id, Action::Drop),
             16 => Request::act(dice.pick(&cards)?.id, dice.pick(&[Action::Start, Action::Plan, Action::Merge])?),
             17 | 18 => Request::Edit { id: dice.pick(&waiting)?.id, edit: Box::new(self.edit(dice, &cards)) },
-            19 => Request::Edit { id: dice.pick(&cards)?.id, edit: Box::new(self.edit(dice, &cards)) },
+            19 | 27 | 28 => Request::Edit { id: dice.pick(&cards)?.id, edit: Box::new(self.edit(dice, &cards)) },
             20..=23 => Request::act(dice.pick(&waiting)?.id, Action::Retry(Some(self.text()))),
+            29..=31 => Request::act(dice.pick(&cards)?.id, Action::Comment(Comment::plain(&self.text()))),
             24 | 25 => return amend(git, store, dice.pick(&waiting)?),
             26 => {
                 git.target.truncate(git.target.len().saturating_sub(dice.roll(1..3) as usize).max(1));
@@ -155,7 +156,8 @@ impl Person {
         let is_spent = run.pause.as_ref().is_some_and(|pause| pause.contains("budget"));
         deeds.extend(is_spent.then_some(Deed::Interrupt { insist: false }));
         // A usage limit ends by the wall clock, which may have been set back by hours since the provider named the time.
-        let is_limited = run.pause.as_ref().is_some_and(|pause| pause.contains("usage limit"));
+        let reasons = run.pause.iter().chain(status.cards.iter().map(|card| &card.reason));
+        let is_limited = reasons.into_iter().any(|reason| reason.contains("usage limit"));
         self.looks += 1;
         self.idle_looks = if is_idle && !is_limited && deeds.is_empty() { self.idle_looks + 1 } else { 0 };
         let left = || -> Vec<String> {

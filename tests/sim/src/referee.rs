@@ -60,8 +60,8 @@ struct RunRecord {
     jobs: Option<usize>,
     spent: f64,
     is_paused: bool,
-    /// On the wall clock.
-    limited_until: u64,
+    /// By agent, on the wall clock.
+    limited_until: BTreeMap<String, u64>,
 }
 
 impl Referee {
@@ -83,7 +83,7 @@ impl Referee {
     }
 
     pub fn clock_jumped(&mut self) {
-        self.run.limited_until = 0;
+        self.run.limited_until.clear();
     }
 
     pub fn amended(&mut self, card: CardId, line: LineId) {
@@ -101,7 +101,7 @@ impl Referee {
             Request::Jobs(jobs) => self.run.jobs = Some(*jobs),
             Request::Pause(is_paused) => {
                 self.run.is_paused = *is_paused;
-                self.run.limited_until = 0;
+                self.run.limited_until.clear();
             }
             _ => self.unstored.push(Fact::Request(request.clone())),
         }
@@ -125,7 +125,13 @@ impl Referee {
         let id = ask.brief.card;
         assert!(self.asks().count() <= jobs, "too many agents run at once");
         assert!(!self.run.is_paused, "an agent was started in a paused run");
-        assert!(now >= self.run.limited_until, "an agent was started before the usage limit was reset");
+        let reset = self.run.limited_until.get(&ask.agent).unwrap_or(&0);
+        assert!(now >= *reset, "an agent was started before the usage limit was reset");
+        let own_jobs = self.config.agent(&ask.agent).jobs.map_or(jobs, usize::from);
+        assert!(
+            self.asks().filter(|other| other.agent == ask.agent).count() <= own_jobs,
+            "an agent has too many calls"
+        );
         let reserved: f64 = self.asks().filter_map(|ask| ask.limits.dollars).sum();
         assert!(self.run.spent + reserved <= self.config.limits.run_usd + 1e-6, "the run may overspend");
         let same = self.asks().filter(|other| other.brief.card == id && other.question.unit() == ask.question.unit());
@@ -144,7 +150,9 @@ impl Referee {
             (StepKind::Test { commit, .. }, Ok(Finished::Tested(Tested::Passed | Tested::Flaked(_)))) => {
                 self.tested.insert(commit);
             }
-            (_, Err(Fault::Limited { resets_at: Some(at), .. })) => self.run.limited_until = at * 1000,
+            (StepKind::Ask(ask), Err(Fault::Limited { resets_at: Some(at), .. })) => {
+                self.run.limited_until.insert(ask.agent, at * 1000);
+            }
             (StepKind::Ask(ask), Ok(Finished::Answered(answer))) => {
                 let mut lines = Tree::new();
                 if let Question::Review(reviewing) = &ask.question {
@@ -243,6 +251,7 @@ impl Dossier {
                 self.is_withdrawn = false;
                 self.notes.push(text);
             }
+            Action::Comment(comment) => self.notes.push(comment.text),
             _ => self.is_withdrawn = false,
         }
     }

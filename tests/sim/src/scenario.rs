@@ -2,7 +2,7 @@
 
 use prd_engine::Setting;
 use prd_model::Config;
-use prd_sdd::Practice;
+use prd_sdd::{AgentTraits, Practice};
 
 use crate::dice::Dice;
 use crate::person::{self, Deed, Person};
@@ -20,15 +20,20 @@ pub fn from_seed(seed: u64, is_traced: bool) -> Simulation {
         (6, "limits.run_usd = 5.0"),
         (6, "limits.card_usd = 3.0"),
         (6, "limits.in_review = 1"),
+        (
+            3,
+            "roles = { review = ['other', 'default'], implement = ['default', 'other'] }\nagents.other = { kind = 'codex', jobs = 2 }",
+        ),
     ];
     options.iter().filter(|(odds, _)| dice.one_in(*odds)).for_each(|(_, line)| toml += &format!("{line}\n"));
-    let practice = Practice {
-        config: Config::parse(&toml).expect("the options are valid"),
-        has_commit_hook: dice.one_in(5),
-        has_message_hook: dice.one_in(5),
-        agent: "simulated".into(),
+    let config = Config::parse(&toml).expect("the options are valid");
+    let traits = |name: &str| {
+        let traits = AgentTraits { label: "simulated".into(), reports_cost: !dice.one_in(3), resumes: dice.one_in(2) };
+        (name.to_owned(), traits)
     };
-    let setting = Setting { practice, reports_cost: !dice.one_in(3), ..Setting::default() };
+    let agents = config.agent_names().into_iter().map(traits).collect();
+    let practice = Practice { config, agents, has_commit_hook: dice.one_in(5), has_message_hook: dice.one_in(5) };
+    let setting = Setting { practice, ..Setting::default() };
     let mut simulation = Simulation::new(dice, setting);
     simulation.trace.is_on = is_traced;
     simulation.trace.note(0, || toml.replace('\n', "; "));

@@ -1,9 +1,12 @@
 //! All about one card.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use prd_backlog::now;
 use prd_git::{Repo, Shelf};
+use prd_model::config::DEFAULT_AGENT;
 use prd_model::text::{count, dollars, duration, headline, some, tail};
-use prd_model::{GateName, Record, Verdict};
+use prd_model::{GateName, Record, Role, Verdict};
 use prd_runner::{CardView, TaskView};
 
 use super::{ACCENT, BAD, BOLD, DIM, GOOD, PLAIN, Page, conflicts, span};
@@ -43,9 +46,9 @@ pub fn requirement(view: &CardView, record: &Record, repo: &Repo) -> Page {
         [(spec.lite, "lite"), (spec.hold, "hold"), (spec.hold_plan, "hold plan"), (spec.fixes_tests, "fixes tests")];
     let flags: String = flags.iter().filter(|(set, _)| *set).map(|(_, name)| format!(", {name}")).collect();
     let tokens: u64 = work.calls.iter().flat_map(|call| [call.input_tokens, call.output_tokens]).flatten().sum();
-    let tokens = if tokens == 0 { "tokens unknown".into() } else { format!("{tokens} tokens") };
-    let spent =
-        format!("{}, {}, {tokens}, {}", count(work.calls.len(), "call"), duration(card.worked), dollars(card.cost));
+    let mut spent = vec![count(work.calls.len(), "call"), duration(card.worked)];
+    spent.extend((tokens > 0).then(|| format!("{tokens} tokens")));
+    spent.extend(card.cost.map(|cost| dollars(Some(cost))));
     let branch =
         work.build().map(|build| &build.branch).filter(|branch| matches!(repo.refs().find(branch), Ok(Some(_))));
     let worktrees = some(repo.pool().of_card(card.id).iter().map(|worktree| worktree.path().display()), 8);
@@ -65,7 +68,8 @@ pub fn requirement(view: &CardView, record: &Record, repo: &Repo) -> Page {
         ("worktree", worktrees),
         ("steps", kept(Shelf::Steps)),
         ("saved", kept(Shelf::Saved)),
-        ("spent", if work.calls.is_empty() { String::new() } else { spent }),
+        ("spent", if work.calls.is_empty() { String::new() } else { spent.join(", ") }),
+        ("agents", agents(record)),
     ] {
         if !value.is_empty() {
             page.line([span(format!("{name:<10}"), DIM), span(value, PLAIN)]);
@@ -74,6 +78,10 @@ pub fn requirement(view: &CardView, record: &Record, repo: &Repo) -> Page {
     page.append(Page::of(&view.body));
     if !card.notes.is_empty() {
         page.heading("Answers and comments").text(2, &card.notes.join("\n"), PLAIN);
+    }
+    if !work.drafts.is_empty() {
+        page.heading("Draft comments");
+        work.drafts.iter().for_each(|draft| _ = page.text(2, &draft.to_string(), PLAIN));
     }
     let tasks = TaskView::all(record, &repo.checkout);
     if work.plan.is_some() {
@@ -89,6 +97,18 @@ pub fn requirement(view: &CardView, record: &Record, repo: &Repo) -> Page {
         }
     }
     page
+}
+
+/// Who did what, such as "default: plan, implement; codex: review". It is empty where there is only the one agent.
+fn agents(Record { card, work, .. }: &Record) -> String {
+    let mut roles = BTreeMap::<&str, BTreeSet<Role>>::new();
+    for call in work.calls.iter().filter(|call| !call.unfinished) {
+        roles.entry(&call.agent).or_default().insert(call.role);
+    }
+    if roles.keys().all(|name| *name == DEFAULT_AGENT) {
+        return card.spec.agent.clone().unwrap_or_default();
+    }
+    roles.iter().map(|(name, roles)| format!("{name}: {}", some(roles, 5))).collect::<Vec<_>>().join("; ")
 }
 
 /// Each gate with the commit that it judged, and the conflict report of the latest landing.

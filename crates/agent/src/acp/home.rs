@@ -21,12 +21,22 @@ struct Folder {
     settings: &'static [&'static str],
 }
 
-struct KnownAgent {
+pub(super) struct KnownAgent {
     /// Part of a word of the agent's command.
     name: &'static str,
     folders: &'static [Folder],
     hosts: &'static str,
     variables: &'static str,
+    /// API keys that it would use in place of its stored login.
+    pub overriding_keys: &'static [&'static str],
+    /// It logs in as its own settings say. Asked to use another way, it would delete the user's login.
+    pub chooses_login: bool,
+}
+
+impl KnownAgent {
+    pub fn has_login(&self, place: &Place) -> bool {
+        self.folders.iter().any(|folder| folder.existing(folder.logins, place).next().is_some())
+    }
 }
 
 const MODEL_HOSTS: &str = "api.anthropic.com console.anthropic.com platform.claude.com api.openai.com auth.openai.com \
@@ -54,6 +64,8 @@ const KNOWN: &[KnownAgent] = &[
                 oauth2.googleapis.com",
         variables: "GEMINI_* GOOGLE_GEMINI_* GOOGLE_GENAI_* GOOGLE_VERTEX_* GOOGLE_CLOUD_PROJECT GOOGLE_CLOUD_LOCATION \
                     GOOGLE_API_KEY",
+        overriding_keys: &[],
+        chooses_login: true,
     },
     KnownAgent {
         name: "opencode",
@@ -80,6 +92,8 @@ const KNOWN: &[KnownAgent] = &[
         ],
         hosts: MODEL_HOSTS,
         variables: MODEL_VARIABLES,
+        overriding_keys: &[],
+        chooses_login: true,
     },
     KnownAgent {
         name: "claude",
@@ -91,6 +105,8 @@ const KNOWN: &[KnownAgent] = &[
         }],
         hosts: "api.anthropic.com console.anthropic.com platform.claude.com",
         variables: "ANTHROPIC_* CLAUDE_CODE_OAUTH_TOKEN CLAUDE_CODE_EXECUTABLE",
+        overriding_keys: &["ANTHROPIC_API_KEY"],
+        chooses_login: false,
     },
     KnownAgent {
         name: "codex",
@@ -102,13 +118,22 @@ const KNOWN: &[KnownAgent] = &[
         }],
         hosts: "api.openai.com auth.openai.com chatgpt.com",
         variables: "OPENAI_* CODEX_API_KEY CODEX_PATH",
+        overriding_keys: &["CODEX_API_KEY", "OPENAI_API_KEY"],
+        chooses_login: false,
     },
 ];
 
 /// An agent that `prd` does not know. The user names whatever else it needs.
-const OTHER: KnownAgent = KnownAgent { name: "", folders: &[], hosts: MODEL_HOSTS, variables: MODEL_VARIABLES };
+const OTHER: KnownAgent = KnownAgent {
+    name: "",
+    folders: &[],
+    hosts: MODEL_HOSTS,
+    variables: MODEL_VARIABLES,
+    overriding_keys: &[],
+    chooses_login: false,
+};
 
-fn recognise(program: &[String]) -> &'static KnownAgent {
+pub(super) fn recognise(program: &[String]) -> &'static KnownAgent {
     let is_named =
         |name: &str| program.iter().any(|word| word.rsplit('/').next().is_some_and(|file| file.contains(name)));
     KNOWN.iter().find(|agent| is_named(agent.name)).unwrap_or(&OTHER)

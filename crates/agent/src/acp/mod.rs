@@ -3,16 +3,19 @@
 //! The protocol's crate is asynchronous, but needs no runtime. Its future is run until it stalls after each line from
 //! the agent, so the supervisor stays in charge of the process and of time.
 
+mod account;
 mod client;
+mod handouts;
 mod home;
 mod permission;
 
+use std::collections::HashSet;
 use std::mem;
 use std::path::PathBuf;
 use std::sync::mpsc;
 
 use agent_client_protocol::v1::schema::{
-    ContentBlock, ContentChunk, PromptResponse, SessionUpdate, StopReason, ToolCallContent,
+    ContentBlock, ContentChunk, PromptResponse, SessionUpdate, StopReason, ToolCallContent, ToolCallId, ToolCallStatus,
 };
 use agent_client_protocol::{Error, Lines};
 use futures::channel::mpsc::unbounded;
@@ -25,7 +28,9 @@ use serde_json::json;
 use crate::attempt::Attempt;
 use crate::session::Digest;
 use crate::{Failure, Outcome, provider};
+pub(crate) use account::account;
 use client::Event;
+use handouts::Exemption;
 
 /// The protocol's error code for a missing login.
 const AUTH_REQUIRED: i32 = -32000;
@@ -33,16 +38,21 @@ const AUTH_REQUIRED: i32 = -32000;
 pub(crate) fn call(attempt: &Attempt) -> Result<Outcome, Failure> {
     // By default opencode asks for nothing. A refusal ends its turn, so what would be refused is denied beforehand.
     let change = if attempt.call.read_only { "deny" } else { "ask" };
-    let rules = json!({"edit": change, "bash": change, "webfetch": "ask", "external_directory": "deny"});
+    let run = if attempt.agent.confined(&attempt.place.sandbox) { "ask" } else { change };
+    let rules = json!({"edit": change, "bash": run, "webfetch": "ask", "external_directory": "deny"});
+    let exemption = attempt.call.handouts.as_deref().map(Exemption::new).transpose();
+    let exemption = exemption.map_err(|error| Failure::Spawn(format!("the agent: {error}")))?;
     let mut digest = Digest::default();
     let confinement = attempt.confine(|needs| {
         let home = digest.home.insert(session_home(attempt)?);
         home::add_needs(needs, home, attempt.program, attempt.place);
         needs.env.push("OPENCODE_PERMISSION".into());
+        needs.readable.extend(exemption.as_ref().map(Exemption::folder));
         Ok(())
     })?;
     let mut command = attempt.whole(confinement.as_ref());
     command.env("OPENCODE_PERMISSION", rules.to_string());
+    command.envs(exemption.as_ref().map(|exemption| (handouts::VARIABLE, exemption.settings())));
 
     let (to_agent, mut outgoing) = unbounded::<String>();
     let (from_agent, incoming) = unbounded::<String>();
@@ -55,8 +65,15 @@ pub(crate) fn call(attempt: &Attempt) -> Result<Outcome, Failure> {
         std::iter::from_fn(|| outgoing.try_recv().ok()).map(|line| line + "\n").collect::<String>()
     };
 
-    let mut turn =
-        Turn { attempt, digest, message: String::new(), prompted: false, input_tokens: None, output_tokens: None };
+    let mut turn = Turn {
+        attempt,
+        digest,
+        message: String::new(),
+        prompted: false,
+        tools: HashSet::new(),
+        input_tokens: None,
+        output_tokens: None,
+    };
     let supervised = attempt.run(command, Input::Dialogue(&step()), confinement.as_ref(), &mut |line, channel| {
         if !line.trim_start().starts_with('{') {
             return channel.log.result(line);
@@ -89,6 +106,8 @@ struct Turn<'a> {
     message: String,
     /// Before the prompt, updates only replay a resumed session.
     prompted: bool,
+    /// The tool calls under way.
+    tools: HashSet<ToolCallId>,
     /// Of this turn. The cost, unlike these, is the session's.
     input_tokens: Option<u64>,
     output_tokens: Option<u64>,
@@ -102,8 +121,15 @@ impl Turn<'_> {
                 self.digest.id = id;
                 self.prompted = true;
             }
+            Event::Permitted(tool) => {
+                self.follow(tool, None);
+                self.attempt.waits_for_command(channel, true);
+            }
             Event::Note(note) => drop(channel.log.write(&note)),
-            Event::Update(update) if self.prompted => self.update(*update, channel),
+            Event::Update(update) if self.prompted => {
+                self.update(*update, channel);
+                self.attempt.waits_for_command(channel, !self.tools.is_empty());
+            }
             Event::Update(_) => {}
             Event::Ended(Ok(response)) => self.end(*response, channel),
             Event::Ended(Err(error)) => self.conclude(Err(classify(&error, channel)), channel),
@@ -122,8 +148,10 @@ impl Turn<'_> {
             SessionUpdate::ToolCall(tool) => {
                 self.take_message(channel);
                 self.attempt.act(channel, &tool.title);
+                self.follow(tool.tool_call_id, Some(tool.status));
             }
             SessionUpdate::ToolCallUpdate(update) => {
+                self.follow(update.tool_call_id, update.fields.status);
                 for content in update.fields.content.into_iter().flatten() {
                     if let ToolCallContent::Content(content) = content
                         && let ContentBlock::Text(result) = content.content
@@ -142,6 +170,13 @@ impl Turn<'_> {
             }
             _ => {}
         }
+    }
+
+    fn follow(&mut self, tool: ToolCallId, status: Option<ToolCallStatus>) {
+        match status {
+            Some(ToolCallStatus::Completed | ToolCallStatus::Failed) => self.tools.remove(&tool),
+            _ => self.tools.insert(tool),
+        };
     }
 
     fn end(&mut self, response: PromptResponse, channel: &mut Channel) {

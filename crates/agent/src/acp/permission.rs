@@ -18,13 +18,21 @@ pub(super) struct Permissions {
     read_only: bool,
     /// A model's provider may do the fetching, where the sandbox cannot check the host.
     online: bool,
+    /// The sandbox keeps a reviewer's commands from changing the worktree.
+    is_confined: bool,
 }
 
 impl Permissions {
     pub fn new(call: &Call, place: &Place) -> Permissions {
         let git_dir = place.sandbox.git_dir.canonicalize().ok();
         let online = !place.sandbox.enabled || place.sandbox.hosts.iter().any(|host| host == "*");
-        Permissions { dir: real(&place.dir), git_dir, read_only: call.read_only, online }
+        Permissions {
+            dir: real(&place.dir),
+            git_dir,
+            read_only: call.read_only,
+            online,
+            is_confined: place.sandbox.enabled,
+        }
     }
 
     pub fn allows(&self, tool: &ToolCall) -> bool {
@@ -43,7 +51,7 @@ impl Permissions {
         match tool.kind {
             ToolKind::Read | ToolKind::Search | ToolKind::Think => readable,
             ToolKind::Edit | ToolKind::Delete | ToolKind::Move => writable && !paths.is_empty(),
-            ToolKind::Execute => writable,
+            ToolKind::Execute => writable || (self.read_only && self.is_confined),
             ToolKind::Fetch => self.online,
             _ => false,
         }
@@ -85,7 +93,7 @@ mod tests {
             let tool =
                 serde_json::from_value(json!({"toolCallId": "1", "title": "", "kind": kind, "locations": locations}))
                     .unwrap();
-            Permissions { dir: dir.clone(), git_dir: None, read_only, online: true }.allows(&tool)
+            Permissions { dir: dir.clone(), git_dir: None, read_only, online: true, is_confined: false }.allows(&tool)
         };
         assert!(allows(false, "edit", &["new/a.rs"]) && allows(false, "execute", &[]) && allows(true, "read", &["a"]));
         assert!(!allows(true, "edit", &["a"]) && !allows(true, "execute", &[]) && !allows(true, "read", &["../a"]));

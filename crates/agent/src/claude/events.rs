@@ -1,5 +1,7 @@
 //! Reading Claude Code's `stream-json` output. Unknown events and fields are ignored.
 
+use std::collections::HashSet;
+
 use prd_process::Channel;
 use serde_json::Value;
 
@@ -13,6 +15,11 @@ pub(super) struct Events {
     /// The class of the last API error, which the result leaves out.
     error: String,
     resets_at: Option<u64>,
+    /// The ids of the tool calls under way.
+    tools: HashSet<String>,
+    /// What the model has said since its last tool call. A model that ignores the schema is asked once more, and its
+    /// reply may then be in either message.
+    said: String,
 }
 
 impl Events {
@@ -32,16 +39,32 @@ impl Events {
                 self.error = text(&event["error"]).to_owned();
                 for block in blocks {
                     match text(&block["type"]) {
-                        "text" => drop(channel.log.write(text(&block["text"]))),
-                        "tool_use" => attempt.act(channel, &describe(block)),
+                        "text" => {
+                            channel.log.write(text(&block["text"]));
+                            self.said += &format!("{}\n", text(&block["text"]));
+                        }
+                        "tool_use" if block["name"] == "StructuredOutput" => {
+                            drop(channel.log.write(&block["input"].to_string()))
+                        }
+                        "tool_use" => {
+                            self.said.clear();
+                            self.tools.insert(text(&block["id"]).to_owned());
+                            attempt.act(channel, &describe(block));
+                        }
                         _ => {}
                     }
                 }
             }
-            ("user", _) => blocks.for_each(|block| channel.log.result(text(&block["content"]))),
-            ("result", _) => self.result(&event, channel),
+            ("user", _) => {
+                for block in blocks {
+                    self.tools.remove(text(&block["tool_use_id"]));
+                    channel.log.result(text(&block["content"]));
+                }
+            }
+            ("result", _) => self.result(&event, channel, attempt.call.schema.is_some()),
             _ => {}
         }
+        attempt.waits_for_command(channel, !self.tools.is_empty());
     }
 
     fn retry(&mut self, event: &Value, channel: &mut Channel) {
@@ -54,17 +77,22 @@ impl Events {
         self.error = event["error_status"].to_string();
     }
 
-    fn result(&mut self, event: &Value, channel: &mut Channel) {
+    fn result(&mut self, event: &Value, channel: &mut Channel, has_schema: bool) {
         if self.digest.id.is_some() {
             self.digest.totals = totals(event);
         }
-        // The call was ended for another reason, and only its cost is news.
-        if channel.interrupted() {
+        // The call was ended for another reason or has given its reply, and only its cost is news.
+        if channel.interrupted() || matches!(self.digest.verdict, Some(Ok(_))) {
             return;
         }
         // An API failure has the subtype `success`.
-        if event["is_error"] == false {
-            self.digest.verdict = Some(Ok(text(&event["result"]).to_owned()));
+        if event["is_error"] == false || event["subtype"] == "error_max_structured_output_retries" {
+            let message = match &event["structured_output"] {
+                Value::Null if has_schema && !self.said.is_empty() => std::mem::take(&mut self.said),
+                Value::Null => text(&event["result"]).to_owned(),
+                reply => reply.to_string(),
+            };
+            self.digest.verdict = Some(Ok(message));
             return;
         }
         let causes = [&event["result"], &event["errors"][0], &event["subtype"]];

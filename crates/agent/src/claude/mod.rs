@@ -3,6 +3,7 @@
 //! It runs outside the sandbox, where its login is. It starts every command through a prefix that confines it, and
 //! its file tools get the same policy as permission rules.
 
+mod account;
 mod events;
 mod permissions;
 mod settings;
@@ -15,6 +16,8 @@ use prd_process::{Confinement, Input};
 
 use crate::attempt::Attempt;
 use crate::{Failure, Outcome, deny_rules};
+
+pub(crate) use account::account;
 
 const SWITCHES: &[&str] = &[
     // No command may move the next one out of the worktree.
@@ -47,11 +50,12 @@ pub(crate) fn call(attempt: &Attempt) -> Result<Outcome, Failure> {
     command.args(["-p", "--output-format", "stream-json", "--verbose", "--include-partial-messages"]);
     command.args(["--permission-mode", "dontAsk", "--strict-mcp-config"]);
     command.envs(SWITCHES.iter().map(|name| (name, "1")));
-    // A command is silent while it runs. One that hangs should fail by itself, before the whole call goes idle.
-    let patience = call.idle.min(call.total).mul_f64(0.9).as_millis().min(i32::MAX as u128).to_string();
+    // A command that hangs should fail by itself, and leave the agent time to say so.
+    let patience = call.command_limit.min(call.total.mul_f64(0.9)).as_millis().min(i32::MAX as u128).to_string();
     command.env("BASH_DEFAULT_TIMEOUT_MS", &patience).env("BASH_MAX_TIMEOUT_MS", &patience);
     settings::apply(&mut command, call, place, confinement.as_ref());
     command.args(call.model.iter().map(|model| format!("--model={model}")));
+    command.args(call.schema.iter().map(|schema| format!("--json-schema={schema}")));
     if let Some(session) = attempt.resume {
         command.args(["--resume", &session.id]);
     }
@@ -60,9 +64,10 @@ pub(crate) fn call(attempt: &Attempt) -> Result<Outcome, Failure> {
     }
 
     let mut events = events::Events::default();
-    let supervised = attempt.run(command, Input::Prompt(&call.prompt), confinement.as_ref(), &mut |line, channel| {
-        events.read(line, channel, attempt)
-    });
+    let supervised =
+        attempt.run(command, Input::Prompt(&attempt.prompt()), confinement.as_ref(), &mut |line, channel| {
+            events.read(line, channel, attempt)
+        });
     Ok(events.digest.outcome(attempt, supervised))
 }
 

@@ -1,5 +1,7 @@
 //! Reading the output of `codex exec --json`. Unknown events and fields are ignored.
 
+use std::collections::HashSet;
+
 use jiff::civil::{DateTime, Time};
 use jiff::{ToSpan, ZonedDateTime};
 use prd_process::Channel;
@@ -17,11 +19,18 @@ pub(super) struct Events {
     message: String,
     /// Codex must use the server in the sandbox, and has not connected to it yet.
     awaiting_bridge: bool,
+    /// The ids of the commands under way.
+    commands: HashSet<String>,
 }
 
 impl Events {
     pub fn new(confined: bool) -> Events {
-        Events { digest: Digest::default(), message: String::new(), awaiting_bridge: confined }
+        Events {
+            digest: Digest::default(),
+            message: String::new(),
+            awaiting_bridge: confined,
+            commands: HashSet::new(),
+        }
     }
 
     pub fn read(&mut self, line: &str, channel: &mut Channel, attempt: &Attempt) {
@@ -40,9 +49,13 @@ impl Events {
                 self.stop(Failure::Spawn(ESCAPED.into()), channel);
             }
             ("item.started", "command_execution") => {
+                self.commands.insert(text(&item["id"]).to_owned());
                 attempt.act(channel, &format!("Run {}", script(text(&item["command"]))));
             }
-            ("item.completed", "command_execution") => channel.log.result(text(&item["aggregated_output"])),
+            ("item.completed", "command_execution") => {
+                self.commands.remove(text(&item["id"]));
+                channel.log.result(text(&item["aggregated_output"]));
+            }
             ("item.completed", "file_change") => {
                 for change in item["changes"].as_array().into_iter().flatten() {
                     attempt.act(channel, &format!("Edit {}", text(&change["path"])));
@@ -68,6 +81,7 @@ impl Events {
             }
             _ => {}
         }
+        attempt.waits_for_command(channel, !self.commands.is_empty() && self.digest.verdict.is_none());
     }
 
     fn stop(&mut self, failure: Failure, channel: &mut Channel) {

@@ -3,17 +3,22 @@
 //! It runs outside the sandbox, where its login is. Its commands and file tools are carried out by its own
 //! `exec-server`, which runs inside.
 
+mod account;
 mod bridge;
 mod events;
+mod schema;
 mod settings;
 
+use std::io::Write;
 use std::path::PathBuf;
 use std::process::Command;
 
 use prd_process::{Confinement, Input};
+use tempfile::NamedTempFile;
 
 use crate::attempt::Attempt;
 use crate::{Failure, Outcome, Place};
+pub(crate) use account::account;
 pub(crate) use bridge::serve_as_bridge;
 
 pub(crate) fn call(attempt: &Attempt) -> Result<Outcome, Failure> {
@@ -33,19 +38,30 @@ pub(crate) fn call(attempt: &Attempt) -> Result<Outcome, Failure> {
         }
         Ok(())
     })?;
-    let command = command(attempt, confinement.as_ref());
+    let schema = call.schema.as_ref().map(|schema| save(schema, place)).transpose();
+    let schema =
+        schema.map_err(|error| Failure::Spawn(format!("Codex, since its schema cannot be written: {error}")))?;
+    let command = command(attempt, confinement.as_ref(), schema.as_ref());
     let mut events = events::Events::new(confinement.is_some());
-    let supervised = attempt.run(command, Input::Prompt(&call.prompt), confinement.as_ref(), &mut |line, channel| {
-        events.read(line, channel, attempt)
-    });
+    let supervised =
+        attempt.run(command, Input::Prompt(&attempt.prompt()), confinement.as_ref(), &mut |line, channel| {
+            events.read(line, channel, attempt)
+        });
     Ok(events.digest.outcome(attempt, supervised))
+}
+
+/// The file is beside the log, since a launcher need not see the temporary folder.
+fn save(schema: &serde_json::Value, place: &Place) -> std::io::Result<NamedTempFile> {
+    let mut file = NamedTempFile::new_in(place.log.parent().unwrap_or(&std::env::temp_dir()))?;
+    write!(file, "{}", schema::strict(schema))?;
+    Ok(file)
 }
 
 fn home(place: &Place) -> PathBuf {
     place.folder("CODEX_HOME", ".codex").unwrap_or_default()
 }
 
-fn command(attempt: &Attempt, confinement: Option<&Confinement>) -> Command {
+fn command(attempt: &Attempt, confinement: Option<&Confinement>, schema: Option<&NamedTempFile>) -> Command {
     let Attempt { call, place, .. } = attempt;
     let mut command = match confinement {
         Some(confinement) => place.trusted_command(&bridge::wrap(attempt.program, confinement)),
@@ -56,6 +72,9 @@ fn command(attempt: &Attempt, confinement: Option<&Confinement>) -> Command {
         command.args(["-c", &setting]);
     }
     command.args(call.model.iter().map(|model| format!("--model={model}")));
+    if let Some(schema) = schema {
+        command.arg("--output-schema").arg(schema.path());
+    }
     if let Some(session) = attempt.resume {
         command.args(["resume", &session.id]);
     }

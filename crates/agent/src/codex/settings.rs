@@ -35,6 +35,12 @@ const UNCONFINED: &[&str] = &["shell_environment_policy.ignore_default_excludes=
 const WITHOUT_SUPERPOWERS: &[&str] =
     &["features.plugins=false", "features.multi_agent=false", "skills.include_instructions=false"];
 
+/// Codex itself reports a configuration that it cannot read.
+pub(super) fn of_user(place: &Place) -> toml::Table {
+    let text = std::fs::read_to_string(super::home(place).join("config.toml")).unwrap_or_default();
+    text.parse().unwrap_or_default()
+}
+
 /// Each is `key=value`, with the value in TOML.
 pub(super) fn all(call: &Call, place: &Place, confined: bool) -> Vec<String> {
     let mut fixed = [ALWAYS, if confined { CONFINED } else { UNCONFINED }].concat();
@@ -42,9 +48,7 @@ pub(super) fn all(call: &Call, place: &Place, confined: bool) -> Vec<String> {
         fixed.extend(WITHOUT_SUPERPOWERS);
     }
     let mut settings: Vec<String> = fixed.into_iter().map(String::from).collect();
-    // Codex itself reports a configuration that it cannot read.
-    let text = std::fs::read_to_string(super::home(place).join("config.toml")).unwrap_or_default();
-    let user: toml::Table = text.parse().unwrap_or_default();
+    let user = of_user(place);
 
     let project = instructions::of_project(place, &["AGENTS.md"], &["*/AGENTS.md"]);
     if !project.is_empty() {

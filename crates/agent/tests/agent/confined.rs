@@ -232,7 +232,7 @@ fn real_confinement_installs_from_the_users_mirrors() {
 fn real_confinement_takes_a_command_agent_only_on_request() {
     let mut fixture = Fixture::new();
     fixture.write("home/private", "DECOY");
-    let agent = Agent { kind: Kind::Command, command: ["sh", "-c", "cat ~/private"].map(String::from).to_vec() };
+    let agent = Agent::new(Kind::Command, ["sh", "-c", "cat ~/private"].map(String::from).to_vec());
     let outcome = |fixture: &Fixture| agent.call(&call(""), &fixture.place, &Cancel::default(), &|_| {});
     assert_eq!(outcome(&fixture).message.unwrap(), "DECOY\n");
     fixture.place.sandbox.command_agent = true;
@@ -251,7 +251,7 @@ fn real_confinement_holds_an_agents_commands_to_the_checkouts_deny_rules() {
     ["worktree/conf/a", "worktree/deep/b.pem", "home/private"].iter().for_each(|name| fixture.write(name, "DECOY"));
     fixture.write("worktree/fixed/a", "");
     symlink(fixture.path("home/private"), fixture.path("worktree/link")).unwrap();
-    let agent = Agent { kind: Kind::Claude, command: Vec::new() };
+    let agent = Agent::new(Kind::Claude, Vec::new());
     for command in ["cat conf/a", "cat deep/b.pem", "cat link", "touch fixed/a", "mv conf moved"] {
         assert!(!agent.try_command(command, LONG, &fixture.place, &Cancel::default()).unwrap().passed(), "{command}");
     }

@@ -98,7 +98,7 @@ impl Fixture {
 
     /// Calls a shell script that plays an agent of the given kind, with no sandbox.
     pub fn play(&self, kind: Kind, script: &str, call: &Call) -> Outcome {
-        let agent = Agent { kind, command: ["sh", "-c", script, "agent"].map(String::from).to_vec() };
+        let agent = Agent::new(kind, ["sh", "-c", script, "agent"].map(String::from).to_vec());
         let mut place = self.place.clone();
         place.sandbox.enabled = false;
         agent.call(call, &place, &Cancel::default(), &|_| {})
@@ -106,17 +106,7 @@ impl Fixture {
 }
 
 pub fn call(prompt: &str) -> Call {
-    let prompt = prompt.to_owned();
-    Call {
-        prompt,
-        read_only: false,
-        model: None,
-        resume: None,
-        budget_usd: None,
-        idle: LONG,
-        total: LONG,
-        superpowers: false,
-    }
+    Call { prompt: prompt.to_owned(), idle: LONG, command_limit: LONG, total: LONG, ..Call::default() }
 }
 
 pub fn wait_for(file: &Path) {

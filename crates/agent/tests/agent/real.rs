@@ -26,7 +26,7 @@ impl Real {
         let model = Model::start(script);
         let setup = cli.set_up(&model, &fixture.path("home"));
         fixture.place.env.extend(setup.env);
-        let agent = Agent { kind: serde_json::from_value(setup.kind.into()).unwrap(), command: setup.command };
+        let agent = Agent::new(serde_json::from_value(setup.kind.into()).unwrap(), setup.command);
         agent.check().unwrap();
         Real { fixture, model, agent, actions: Mutex::default() }
     }

@@ -152,7 +152,7 @@ fn codex_is_stopped_at_a_bad_login() {
 fn codex_is_stopped_if_it_runs_a_command_by_itself() {
     let item = json!({"type": "item.started", "item": {"type": "command_execution", "command": "true"}});
     let script = prints(&[item]) + "sleep 300";
-    let agent = Agent { kind: Kind::Codex, command: ["sh", "-c", &script].map(String::from).to_vec() };
+    let agent = Agent::new(Kind::Codex, ["sh", "-c", &script].map(String::from).to_vec());
     let outcome = agent.call(&call("Go"), &Fixture::new().place, &Cancel::default(), &|_| {});
     assert!(matches!(outcome.message, Err(Failure::Spawn(_))), "{outcome:?}");
 }

@@ -66,7 +66,7 @@ fn a_failing_agent_shows_its_stderr() {
 
 #[test]
 fn a_missing_program_is_named() {
-    let agent = Agent { kind: Kind::Command, command: vec!["/no/such/agent".into()] };
+    let agent = Agent::new(Kind::Command, vec!["/no/such/agent".into()]);
     assert!(agent.check().unwrap_err().contains("/no/such/agent"));
     let outcome = agent.call(&call(""), &Fixture::new().place, &Cancel::default(), &|_| {});
     assert!(matches!(outcome.message, Err(Failure::Spawn(text)) if text.contains("/no/such/agent")));

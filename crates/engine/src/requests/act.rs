@@ -1,15 +1,15 @@
 //! What each of a person's actions does to a card.
 
 use prd_model::text::{headline, some};
-use prd_model::{Card, CardId, Change, Error, Landing, Need, Result, Spec, State, Status, Work, limits};
+use prd_model::{Card, CardId, Change, Comment, Error, Landing, Need, Result, Spec, State, Status, Work, limits};
 use prd_sdd::{Method, message};
 
-use super::{change, new_card, outline_of};
+use super::{change, new_card, outline_of, steer};
 use crate::explain::Explainer;
 use crate::world::World;
 use crate::{Action, Facts, Undoing};
 
-const STOPPED: &str = "it was stopped";
+pub(super) const STOPPED: &str = "it was stopped";
 
 /// Whether `--all` includes the card. Retrying all leaves those that wait for a person's word.
 pub(super) fn is_one_of_all(card: &Card, action: &Action) -> bool {
@@ -75,11 +75,14 @@ pub(super) fn act(
             moved(State::blocked(STOPPED), None, "stopped")
         }
         (Action::Retry(comment), State::Blocked { .. } | State::Review { .. } | State::Dropped) => {
-            resume(world, card, comment.as_deref(), "retried")
+            resume(world, card, comment.as_deref().map(Comment::plain).as_ref(), "retried")
         }
         (Action::Answer(text), State::Blocked { .. } | State::Review { .. }) => {
-            resume(world, card, Some(text), "answered")
+            resume(world, card, Some(&Comment::plain(text)), "answered")
         }
+        (Action::Comment(comment), state) if state.is_open() => steer::comment(world, card, comment),
+        (Action::Draft(comment), state) if state.is_open() => steer::draft(world, card, comment),
+        (Action::Discard(comment), _) => Ok(steer::discard(world, card, comment)),
         (Action::Merge, State::Review { pull_request: Some(url), .. }) => {
             Err(Error::new(format!("card {id} lands through its pull request")).hint(format!("merge {url}")))
         }
@@ -123,6 +126,7 @@ fn refusal(explainer: &Explainer, card: &Card, action: &Action) -> Error {
         Action::Stop => "only a card that is approved or under way can be stopped",
         Action::Retry(_) => "only a card that is blocked, in review or dropped can be retried",
         Action::Answer(_) => "only a card that is blocked or in review takes an answer",
+        Action::Comment(_) | Action::Draft(_) | Action::Discard(_) => "only an open card takes a comment",
         Action::Merge => "only a card in review can be merged",
         Action::Revert => "only a card that landed here can be reverted",
         Action::Plan => "only a card on which no work has begun can be planned",
@@ -130,6 +134,9 @@ fn refusal(explainer: &Explainer, card: &Card, action: &Action) -> Error {
     let id = card.id;
     let hint = match (&card.state, explainer.view(card).hint) {
         (State::Done { commit: Some(_) }, _) => format!("to undo it, run prd revert {id}"),
+        (state, _) if state.is_open() && matches!(action, Action::Answer(_)) => {
+            format!("to steer it, run prd comment {id} \"...\"")
+        }
         (State::Idea, _) => format!("to have it built, run prd approve {id} and prd run"),
         (_, hint) if hint.is_empty() => format!("prd show {id} says where it stands"),
         (_, hint) => hint,
@@ -160,22 +167,23 @@ fn start(world: &World, card: &Card, notes: &mut Vec<String>) -> Result<Change> 
     Ok(change(world, Card { state, forced: true, ..card.clone() }, None, "is to start at once, whatever it shares"))
 }
 
-fn resume(world: &World, card: &Card, said: Option<&str>, event: &str) -> Result<Change> {
-    if said.is_some_and(|text| text.trim().is_empty()) {
-        return Err(Error::new("the answer or comment is empty"));
-    } else if said.is_some_and(|text| text.len() > limits::BODY) {
-        return Err(Error::new(format!("the answer or comment is past the limit of {} bytes", limits::BODY)));
-    }
-    let event = said.map_or(event.into(), |text| format!("sent on with: {}", headline(text, 200)));
+pub(super) fn resume(world: &World, card: &Card, said: Option<&Comment>, event: &str) -> Result<Change> {
+    let mut work = world.cards.work(card.id).clone();
+    let said = said.map(|comment| steer::take_review(&mut work, Some(comment)));
+    said.as_deref().map(steer::check_text).transpose()?;
+    let event = said.as_ref().map_or(event.into(), |text| format!("you said: {}", headline(text, 200)));
     let mut next = Card { state: State::Approved, ..card.clone() };
-    if let (State::Blocked { need: Need::Answer, reason }, Some(answer)) = (&card.state, said) {
+    if let (State::Blocked { need: Need::Answer, reason }, Some(answer)) = (&card.state, &said) {
         next.notes.push(format!("Question: {reason}\n  Answer: {answer}"));
-        return Ok(change(world, next, None, event));
+        return Ok(change(world, next, Some(work), event));
     }
-    next.notes.extend(said.map(str::to_owned));
+    next.notes.extend(said);
     // The planner revises a plan that is sent back.
-    next.has_plan &= !matches!(card.state, State::Blocked { need: Need::PlanApproval, .. });
-    if let Some(plan) = world.cards.work(card.id).plan.as_ref().filter(|_| next.footprint.tasks.is_empty()) {
+    if matches!(card.state, State::Blocked { need: Need::PlanApproval, .. }) {
+        next.is_plan_stale = work.begun().is_some();
+        next.has_plan = next.is_plan_stale;
+    }
+    if let Some(plan) = work.plan.as_ref().filter(|_| next.footprint.tasks.is_empty()) {
         next.footprint.tasks = outline_of(plan, world.config());
     }
     let undone = next.undone.take();
@@ -187,7 +195,7 @@ fn resume(world: &World, card: &Card, said: Option<&str>, event: &str) -> Result
     } else if undone.is_some() {
         next.started = Some(world.now());
     }
-    let work = changed_work(world, &next, |method| {
+    Method::apply(&next, &mut work, &world.setting.practice, |method| {
         if is_reverted {
             method.start_over()
         } else {

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use prd_analyzer::near_duplicate;
 use prd_model::{Card, CardId, Change, Error, Line, Pattern, Record, Result, State, Work};
 
-use super::edit::{checked, set_plan};
+use super::edit::{check_agent, checked, set_plan};
 use super::{change, new_card};
 use crate::world::World;
 use crate::{Edit, Facts};
@@ -95,6 +95,10 @@ fn create(world: &World, id: CardId, line: Line, renamed: &HashMap<CardId, CardI
     let state = line.state();
     let Record { card: recorded, mut work, events } = line.record.unwrap_or_default();
     let fresh = new_card(world, id, checked(line.spec)?);
+    // An export may come from a clone with other agents, and must still be read whole.
+    if events.is_empty() {
+        check_agent(world, &fresh.spec)?;
+    }
     if line.key.is_some() && events.is_empty() {
         work.imported = Some(fresh.spec.clone());
     }

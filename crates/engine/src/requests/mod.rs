@@ -4,9 +4,11 @@ mod act;
 mod add;
 mod cycle;
 mod edit;
+mod steer;
 
 use std::collections::HashSet;
 
+use prd_analyzer::near_duplicate;
 use prd_model::{Card, CardId, Change, Config, Entry, Error, Line, Result, Spec, State, TaskOutline, Work};
 
 use crate::cards::Cards;
@@ -55,7 +57,12 @@ pub(crate) fn apply(world: &mut World, mut run: Option<&mut Run>, request: Reque
                 head: build.head.clone(),
             });
         }
+        let id = change.card.id;
+        let is_steered = steer::is_steered(world, &change);
         world.cards.put(change);
+        if let Some(run) = run.as_deref_mut().filter(|_| is_steered) {
+            run.steered(world, id);
+        }
     }
     world.forget_graph();
     if let (Some(run), Some(action)) = (&mut run, done) {
@@ -78,6 +85,12 @@ pub(crate) fn preview(explainer: &Explainer, lines: Vec<Line>, facts: &Facts) ->
 /// Adds the cards that an agent has proposed. One that fails the checks is not worth stopping a card for.
 pub(crate) fn propose(world: &mut World, by: CardId, ideas: Vec<Spec>) {
     for mut spec in ideas {
+        // Each review of a card meets the same older bug.
+        let proposed = Card { id: world.cards.next_id(), spec: spec.clone(), ..Card::default() };
+        let is_known = |card: &Card| card.spec.title.eq_ignore_ascii_case(spec.title.trim());
+        if world.cards.iter().any(is_known) || near_duplicate(&proposed, world.cards.iter()).is_some() {
+            continue;
+        }
         spec.body = format!("{}\n\nProposed by the agent of card {by}.", spec.body);
         let changes = add::add(world, vec![Line { spec, ..Line::default() }], &Facts::default(), &mut Vec::new());
         changes.into_iter().flatten().for_each(|change| world.cards.put(change));

@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
-use prd_model::step::CallLimits;
+use prd_model::step::{Ask, CallLimits};
 use prd_model::text::{dollars, duration};
-use prd_model::{Call, CardId, Phase};
+use prd_model::{Call, Phase};
+use prd_sdd::Orders;
 
 use super::Run;
 use super::flights::Flight;
@@ -21,7 +22,8 @@ pub(super) enum Reservation {
     Exhausted(String),
 }
 
-pub(super) fn reserve(world: &World, run: &Run, id: CardId, is_whole_plan: bool) -> Reservation {
+pub(super) fn reserve(world: &World, run: &Run, ask: &Ask) -> Reservation {
+    let id = ask.brief.card;
     let limits = &world.config().limits;
     let calls = world.cards.work(id).recent_calls();
     let worked = calls.iter().map(|call| call.millis).sum();
@@ -29,11 +31,14 @@ pub(super) fn reserve(world: &World, run: &Run, id: CardId, is_whole_plan: bool)
     let card_left = limits.card_usd - Call::total_cost(calls).unwrap_or(0.0);
     if card_left <= 0.0 {
         return Reservation::Exhausted(format!("it has spent its budget of {}", dollars(Some(limits.card_usd))));
+    } else if calls.iter().map(Call::unpriced_tokens).sum::<u64>() >= limits.card_tokens {
+        return Reservation::Exhausted(format!("it has spent its budget of {} tokens", limits.card_tokens));
     } else if time_left.is_zero() {
         return Reservation::Exhausted(format!("it has used its {} of agent time", duration(worked)));
     }
+    let is_whole_plan = Orders::is_superpowers(ask, world.config().builder);
     let time = if is_whole_plan { time_left } else { time_left.min(limits.call_minutes.0) };
-    if !world.setting.reports_cost {
+    if !world.setting.practice.has(&ask.agent, |agent| agent.reports_cost) {
         return Reservation::Granted(CallLimits { dollars: None, time });
     }
     let reserved = |flight: &Flight| flight.agent.as_ref().map_or(0.0, |call| call.reserved);

@@ -4,12 +4,13 @@ use std::collections::BTreeSet;
 
 use prd_model::text::{head, headline};
 use prd_model::{Call, CardId, Need, StepKind, Unit};
-use prd_sdd::{Due, Orders};
+use prd_sdd::Due;
 
 use super::Run;
 use super::budget::{self, Reservation};
 use super::dispatch::{label, wait};
 use super::flights::{AgentCall, Purpose};
+use super::roster::Roster;
 use crate::world::World;
 
 /// A prerequisite's plan is cut to this many bytes in a planner's prompt.
@@ -23,7 +24,15 @@ pub(super) fn start_agent(world: &mut World, run: &mut Run, id: CardId, due: Opt
         None => world.tip(id).map(|tip| orders.plan(tip, prerequisites(world, id))),
     };
     let Some(StepKind::Ask(mut ask)) = kind else { return false };
-    ask.limits = match budget::reserve(world, run, id, Orders::is_superpowers(&ask, world.config().builder)) {
+    ask.agent = match Roster::new(world, run).choose(id, due) {
+        Ok(name) => name.to_owned(),
+        Err(unavailable) => {
+            wait(world, run, id, due, &unavailable.cause, None);
+            return false;
+        }
+    };
+    ask.session.take_if(|session| session.agent != ask.agent);
+    ask.limits = match budget::reserve(world, run, &ask) {
         Reservation::Granted(limits) => limits,
         Reservation::Later => {
             wait(world, run, id, due, "what is left of the budget is reserved", None);
@@ -35,11 +44,13 @@ pub(super) fn start_agent(world: &mut World, run: &mut Run, id: CardId, due: Opt
         }
     };
     let unit = due.and_then(Due::unit);
-    ask.brief.first_try = run.trouble.first_try(id, unit).cloned();
+    ask.brief.first_try = run.troubles.first_try(id, unit).cloned();
     let job = run.flights.free_job();
     let stood_on_cards = run.stance(id).has_stood_on_cards;
     let call = Call {
         role: ask.role,
+        agent: ask.agent.clone(),
+        prompt_bytes: 0,
         at: world.now(),
         millis: 0,
         run: run.started,
@@ -54,6 +65,7 @@ pub(super) fn start_agent(world: &mut World, run: &mut Run, id: CardId, due: Opt
     let (_, work) = world.cards.both_mut(id);
     work.calls.push(call);
     let agent = AgentCall {
+        name: ask.agent.clone(),
         job,
         place: work.calls.len() - 1,
         reserved: ask.limits.dollars.unwrap_or(0.0),

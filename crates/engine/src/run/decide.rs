@@ -9,6 +9,7 @@ use prd_sdd::Due;
 use super::Run;
 use super::admission::Admission;
 use super::flights::Purpose;
+use super::roster::{Roster, Unavailable};
 use super::stacking::{Stacker, holds};
 use super::turns::{Claimant, Turn, path};
 use crate::world::World;
@@ -18,6 +19,7 @@ pub(super) enum Decision {
     /// The task should first have what has landed, and the work of these rivals.
     TakeIn(Vec<CardId>),
     Wait(&'static str),
+    NoAgent(Unavailable),
     After(Blocker),
     Admit(Vec<CardId>),
 }
@@ -36,6 +38,7 @@ pub(super) fn decide(
     let horizon = if claims.is_empty() { 0.0 } else { horizon(world, run) };
     let claims = TaskClaims::new(&claims, &world.history);
     let mut starting = BTreeSet::new();
+    let mut roster = Roster::new(world, run);
     let mut decided = Vec::new();
     for turn in turns {
         let (id, due, decision) = match turn.claimant {
@@ -52,6 +55,13 @@ pub(super) fn decide(
             Claimant::Step(id, due) => (id, due, Decision::Start),
         };
         if matches!(decision, Decision::Start | Decision::TakeIn(_) | Decision::Admit(_)) {
+            match roster.choose(id, due) {
+                Ok(agent) => roster.promise(agent),
+                Err(unavailable) => {
+                    decided.push((id, due, Decision::NoAgent(unavailable)));
+                    continue;
+                }
+            }
             room = room.saturating_sub(1);
             free = free.saturating_sub(1);
             if let Some(Due::Write(unit)) = due {

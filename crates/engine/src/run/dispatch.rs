@@ -8,6 +8,7 @@ use super::calls::start_agent;
 use super::clock::note_waits;
 use super::decide::{Decision, decide};
 use super::flights::Purpose;
+use super::roster::Roster;
 use super::stacking::Stacker;
 use super::tend::{Ground, Tender, Wishes};
 use super::turns::{path, turns};
@@ -30,8 +31,8 @@ pub(super) fn dispatch(world: &mut World, run: &mut Run) {
         .collect();
     run.flights.cancel(world, false, |flight| flight.card.is_some_and(|id| closed.contains(&id)));
     run.stances.retain(|id, _| world.cards.card(*id).state.is_open());
-    run.trouble.holds_work = run.trouble.stops_all(now);
-    if run.trouble.holds_work {
+    run.troubles.holds_work = run.troubles.machine.is_worth_waiting(now);
+    if run.troubles.machine.pause(now).is_some() {
         return;
     }
     queue::go_on(world, run);
@@ -52,21 +53,23 @@ fn round(world: &mut World, run: &mut Run) -> bool {
     let untested = start_tests(world, run, &wishes);
     if let Some(pause) = run.pause(world) {
         let is_approved = run.only.is_none() && world.cards.iter().any(|card| card.state == State::Approved);
-        run.trouble.holds_work = run.trouble.pause(world.now()).is_some() && (is_approved || !wishes.agents.is_empty());
+        let is_worth_waiting = Roster::new(world, run).common_pause().is_some_and(|pause| pause.is_worth_waiting);
+        run.troubles.holds_work = is_worth_waiting && (is_approved || !wishes.agents.is_empty());
         wishes.agents.iter().for_each(|(id, due)| wait(world, run, *id, *due, &pause, None));
         return false;
     }
-    let jobs = if run.trouble.is_probing(world.now()) { 1 } else { run.jobs };
+    let jobs = if run.troubles.machine.is_probing(world.now()) { 1 } else { run.jobs };
     let room = jobs.saturating_sub(run.flights.agents());
     // More cards would only add to the tests that cannot be run yet.
     let free = if untested < run.jobs { room.saturating_sub(wishes.kept) } else { 0 };
     let turns = turns(world, run, &wishes, free);
     let (decided, unused) = decide(world, run, turns, room, free);
     let mut again = false;
+    let lacks_agent = decided.iter().any(|(.., decision)| matches!(decision, Decision::NoAgent(_)));
     for (id, due, decision) in decided {
         again |= carry_out(world, run, id, due, decision);
     }
-    run.clock.fruitless = (!again).then_some((world.cards.version, unused));
+    run.clock.fruitless = (!again && !lacks_agent).then_some((world.cards.version, unused));
     again
 }
 
@@ -105,6 +108,12 @@ fn carry_out(world: &mut World, run: &mut Run, id: CardId, due: Option<Due>, dec
     match decision {
         Decision::Start => return start_agent(world, run, id, due),
         Decision::Wait(cause) => wait(world, run, id, due, cause, None),
+        Decision::NoAgent(unavailable) => {
+            run.troubles.holds_work |= unavailable.is_worth_waiting;
+            if world.cards.card(id).state.takes_steps() {
+                wait(world, run, id, due, &unavailable.cause, None);
+            }
+        }
         Decision::After(blocker) => wait(world, run, id, due, &admission::cause(&blocker), Some(blocker)),
         Decision::Admit(rivals) => {
             admit(world, run, id, rivals);

@@ -36,9 +36,13 @@ pub(crate) struct Flight {
     is_cancelled: bool,
     /// The card has moved on, so the result is of no use.
     pub is_overtaken: bool,
+    /// What the card asks for has changed since the step started.
+    pub is_outdated: bool,
 }
 
 pub(crate) struct AgentCall {
+    /// The agent's.
+    pub name: String,
     /// From 1, for the timeline.
     pub job: usize,
     /// Its place among the card's calls.
@@ -53,6 +57,10 @@ impl Flight {
             Purpose::Due(due) => due.unit(),
             _ => None,
         }
+    }
+
+    pub fn agent_name(&self) -> Option<&str> {
+        self.agent.as_ref().map(|call| call.name.as_str())
     }
 
     /// Only one such step of a card is under way at a time.
@@ -91,6 +99,7 @@ impl Flights {
             runs_tests: kind.runs_tests(),
             is_cancelled: false,
             is_overtaken: false,
+            is_outdated: false,
         };
         tracing::debug!(step = self.count, ?card, purpose = ?flight.purpose, "start");
         world.effects.push(Effect::Start(Step { id: StepId { run: self.run, number: self.count }, card, kind }));
@@ -125,6 +134,13 @@ impl Flights {
     pub fn overtake(&mut self, world: &mut World, which: impl Fn(&Flight) -> bool) {
         self.flights.values_mut().filter(|flight| which(flight)).for_each(|flight| flight.is_overtaken = true);
         self.cancel(world, true, which);
+    }
+
+    pub fn outdate(&mut self, card: CardId) {
+        self.flights
+            .values_mut()
+            .filter(|flight| flight.card == Some(card))
+            .for_each(|flight| flight.is_outdated = true);
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Flight> {

@@ -14,6 +14,8 @@ mod hold;
 mod pull_request;
 mod queue;
 mod results;
+mod roster;
+mod setbacks;
 mod stacking;
 mod tend;
 mod trouble;
@@ -25,6 +27,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use prd_model::text::dollars;
 use prd_model::{CardId, Error, Landing, Phase, Result, State, Status};
 use prd_scheduler::Blocker;
+use prd_sdd::Due;
 
 use crate::explain::Explainer;
 use crate::world::World;
@@ -33,8 +36,9 @@ use bases::Bases;
 use flights::{Flights, Purpose};
 pub(crate) use hold::hold;
 use queue::Queue;
+use roster::Roster;
 use stacking::Stance;
-use trouble::Trouble;
+use trouble::Troubles;
 
 /// How long a run may keep to one job while it learns the history, on which the order of all the rest depends.
 const FIRST_LEARNING: u64 = 10_000;
@@ -55,11 +59,13 @@ pub(crate) struct Run {
     only: Option<BTreeSet<CardId>>,
     pub flights: Flights,
     queue: Queue,
-    trouble: Trouble,
+    troubles: Troubles,
     bases: Bases,
     stances: BTreeMap<CardId, Stance>,
     clock: clock::Clock,
     spent: Option<f64>,
+    /// Of the calls whose cost is unknown.
+    tokens: u64,
     paused: bool,
     /// Until when the starts after the first wait for the history to be learned.
     awaits_history: Option<u64>,
@@ -89,11 +95,12 @@ impl Run {
             only: options.only,
             flights: Flights::new(world.now()),
             queue: Queue::default(),
-            trouble: Trouble::default(),
+            troubles: Troubles::default(),
             bases: Bases::default(),
             stances: BTreeMap::new(),
             clock: clock::Clock::default(),
             spent: None,
+            tokens: 0,
             paused: false,
             awaits_history: (options.is_learning && !world.history.strict).then(|| world.now() + FIRST_LEARNING),
             ending: Ending::GoesOn,
@@ -154,7 +161,7 @@ impl Run {
         }
         let may_go_on = self.watch
             || self.paused
-            || self.trouble.is_worth_waiting()
+            || self.troubles.holds_work
             || self.awaits_history.is_some_and(|_| self.clock.awaits_history);
         let stays = matches!(self.ending, Ending::GoesOn) && may_go_on;
         if self.flights.is_empty() && !stays {
@@ -216,7 +223,7 @@ impl Run {
             Request::Pause(true) => self.paused = true,
             _ => {
                 self.paused = false;
-                self.trouble = Trouble::default();
+                self.troubles = Troubles::default();
                 self.bases.forget_failures();
             }
         }
@@ -227,13 +234,13 @@ impl Run {
     pub fn acted(&mut self, world: &mut World, action: &Action, ids: &[CardId]) {
         match action {
             Action::Stop | Action::Drop => {
-                ids.iter().for_each(|id| self.trouble.forget(*id));
+                ids.iter().for_each(|id| self.troubles.forget(*id));
                 self.flights.cancel(world, false, |flight| flight.card.is_some_and(|id| ids.contains(&id)));
             }
             // Whatever was wrong may have been put right.
             Action::Retry(_) | Action::Merge => {
                 self.bases.forget_failures();
-                self.trouble.try_again(ids);
+                self.troubles.try_again(ids);
                 world.cards.version += 1;
             }
             _ => {}
@@ -241,6 +248,20 @@ impl Run {
         if let (Some(only), Action::Merge | Action::Revert | Action::Plan) = (&mut self.only, action) {
             only.extend(ids);
         }
+    }
+
+    /// What the card asks for has changed. An agent that can be resumed is interrupted, so that it hears of that at once.
+    pub fn steered(&mut self, world: &mut World, id: CardId) {
+        self.flights.outdate(id);
+        let agents = &world.setting.practice.agents;
+        let resuming: Vec<String> =
+            agents.iter().filter(|(_, agent)| agent.resumes).map(|(name, _)| name.clone()).collect();
+        self.flights.cancel(world, false, |flight| {
+            let is_creating = matches!(flight.purpose, Purpose::Plan | Purpose::Due(Due::Replan | Due::Write(_)));
+            flight.card == Some(id)
+                && is_creating
+                && flight.agent.as_ref().is_some_and(|call| resuming.contains(&call.name))
+        });
     }
 
     fn is_in_scope(&self, id: CardId) -> bool {
@@ -265,10 +286,18 @@ impl Run {
 
     /// Why no agent may start.
     fn pause(&self, world: &World) -> Option<String> {
-        let budget = world.config().limits.run_usd;
-        let is_spent = self.spent.is_some_and(|spent| spent >= budget);
-        let spent = || is_spent.then(|| format!("the run has spent its budget of {}", dollars(Some(budget))));
-        self.trouble.pause(world.now()).or_else(spent).or_else(|| self.paused.then(|| "paused by you".into()))
+        let limits = &world.config().limits;
+        if let Some(pause) = self.troubles.machine.pause(world.now()) {
+            Some(pause)
+        } else if let Some(pause) = Roster::new(world, self).common_pause() {
+            Some(pause.cause)
+        } else if self.spent.is_some_and(|spent| spent >= limits.run_usd) {
+            Some(format!("the run has spent its budget of {}", dollars(Some(limits.run_usd))))
+        } else if self.tokens >= limits.run_tokens {
+            Some(format!("the run has spent its budget of {} tokens", limits.run_tokens))
+        } else {
+            self.paused.then(|| "paused by you".into())
+        }
     }
 
     /// Why no new card may start, while those under way go on.
@@ -296,7 +325,7 @@ impl Run {
 
     pub fn next_timer(&self, world: &World) -> Option<u64> {
         let timers = [
-            self.trouble.next_timer(world.now()),
+            self.troubles.next_timer(world.now()),
             self.clock.kept_until,
             self.awaits_history,
             self.bases.next_timer(),

@@ -1,16 +1,16 @@
 //! What a step's outcome means for its card and for the run.
 
-use prd_model::text::duration;
 use prd_model::{
-    Answer, Call, CardId, CommitId, Error, Fault, Finished, Need, Observed, Outcome, Patch, State, StepId, Tested,
+    Answer, Call, CardId, CommitId, Fault, Finished, Footprint, Need, Observed, Outcome, Patch, State, StepId, Tested,
     Usage, limits,
 };
 use prd_sdd::Due;
 
 use super::flights::{Flight, Purpose};
-use super::footings::{ill_fitting, lay_finished};
+use super::footings::lay_finished;
+use super::setbacks::{failed, shared};
 use super::tend::Tender;
-use super::trouble::Ruling;
+
 use super::{Run, say, verdicts};
 use crate::requests;
 use crate::world::World;
@@ -31,10 +31,17 @@ pub(super) fn finished(world: &mut World, run: &mut Run, step: StepId, outcome: 
         (_, Some(id)) if world.cards.loaded(id).is_none() || flight.is_overtaken => return,
         (_, Some(id)) => id,
     };
-    let Outcome { result, usage, draft, session, ledger, remarks } = outcome;
+    let Outcome { result, usage, draft, session, ledger, remarks, ideas } = outcome;
+    requests::propose(world, id, ideas);
     remarks.into_iter().for_each(|remark| world.cards.tell(id, remark));
     if let Some(call) = &flight.agent {
         record_call(world, run, id, &flight, usage, &result);
+        if matches!(flight.purpose, Purpose::Plan | Purpose::Due(Due::Replan))
+            && session.is_some()
+            && awaits_plan(world, id)
+        {
+            world.cards.both_mut(id).1.plan_session = session.clone();
+        }
         world.advance(id, |method| {
             ledger.iter().for_each(|copy| method.add_to_ledger(copy));
             if let Some(unit) = flight.unit() {
@@ -44,10 +51,7 @@ pub(super) fn finished(world: &mut World, run: &mut Run, step: StepId, outcome: 
     }
     match result {
         Ok(finished) => {
-            run.trouble.step_succeeded(id, flight.unit());
-            if flight.agent.is_some() {
-                run.trouble.call_succeeded(world.now(), id);
-            }
+            run.troubles.step_succeeded(world.now(), id, flight.unit(), flight.agent_name());
             succeeded(world, run, id, &flight, finished);
         }
         Err(fault) => failed(world, run, id, &flight, fault),
@@ -63,7 +67,7 @@ fn record_call(
     result: &Result<Finished, Fault>,
 ) {
     let Some(agent) = &flight.agent else { return };
-    let reports_cost = world.setting.reports_cost;
+    let reports_cost = world.setting.practice.has(&agent.name, |agent| agent.reports_cost);
     let used = usage.unwrap_or_default();
     // A call that was ended for its money has spent it, whether or not it got to say so.
     let cost = used.cost.or((*result == Err(Fault::Spent)).then_some(agent.reserved));
@@ -79,7 +83,10 @@ fn record_call(
     call.input_tokens = used.input_tokens;
     call.output_tokens = used.output_tokens;
     call.cost = cost;
-    call.unfinished = was_ended;
+    call.prompt_bytes = used.prompt_bytes;
+    call.unfinished =
+        was_ended || matches!(result, Err(Fault::Limited { .. } | Fault::Overloaded(_) | Fault::Refused(_)));
+    run.tokens += call.unpriced_tokens();
     card.worked += used.millis;
     card.cost = Call::total_cost(&work.calls);
     let role = work.calls[agent.place].role;
@@ -115,91 +122,6 @@ pub(super) fn base_fails(world: &mut World, run: &mut Run, commit: CommitId, out
     run.bases.fail(world.now(), commit, output);
 }
 
-/// Deals with the faults that are plainly no card's own. `agent` is the card whose call met it.
-pub(super) fn shared(world: &mut World, run: &mut Run, agent: Option<CardId>, fault: Fault) {
-    let now = world.now();
-    match fault {
-        Fault::Overloaded(message) => {
-            let is_new = run.trouble.pause(now).is_none();
-            run.trouble.overloaded(now, &message, agent.is_none());
-            run.trouble
-                .pause(now)
-                .filter(|_| is_new)
-                .into_iter()
-                .for_each(|pause| say(world, format!("paused: {pause}"), false));
-        }
-        Fault::Limited { message, resets_at } => {
-            let millis = run.trouble.limited(now, &message, resets_at);
-            agent.into_iter().for_each(|id| {
-                world.cards.tell(id, format!("waits for the usage limit, for about {}", duration(millis)))
-            });
-        }
-        Fault::Fatal(reason) | Fault::MovedTarget(reason) => {
-            if let Some(id) = agent.filter(|_| matches!(run.ending, super::Ending::GoesOn)) {
-                world.cards.tell(id, format!("stopped the run: {reason}"));
-            }
-            run.fail(world, Error::new(reason).hint("when that is put right, prd run resumes every card"));
-        }
-        _ => {}
-    }
-}
-
-fn failed(world: &mut World, run: &mut Run, id: CardId, flight: &Flight, fault: Fault) {
-    let (text, may_retry) = match fault {
-        Fault::Interrupted | Fault::Spent => return,
-        Fault::Blocked(reason) => return world.block(id, Need::Decision, reason),
-        Fault::BaseFails { commit, output } => {
-            base_fails(world, run, commit.clone(), output);
-            flight.unit().into_iter().for_each(|unit| world.advance(id, |method| method.stall(unit)));
-            if let Some(footing) =
-                world.build(id).map(|build| build.footing.clone()).filter(|footing| footing.commit == commit)
-            {
-                let layers: Vec<CardId> = footing.layers.iter().map(|layer| layer.card).collect();
-                ill_fitting(world, run, id, &layers);
-            }
-            return;
-        }
-        Fault::MovedTarget(ref reason) => {
-            world.advance(id, |method| method.moved_target());
-            world.block(id, Need::Decision, reason.clone());
-            return shared(world, run, Some(id), fault);
-        }
-        Fault::Overloaded(_) | Fault::Limited { .. } | Fault::Fatal(_) => {
-            return shared(world, run, flight.agent.as_ref().map(|_| id), fault);
-        }
-        Fault::Failed(text) => (text, true),
-        Fault::TimedOut(text) => (text, false),
-    };
-    if !world.cards.card(id).state.takes_steps() {
-        return;
-    }
-    let role = flight.agent.as_ref().and_then(|call| world.cards.work(id).calls.get(call.place)).map(|call| call.role);
-    let reason = match role {
-        Some(role) if may_retry => format!("the {role} call {text}"),
-        _ => text.clone(),
-    };
-    let was_paused = run.trouble.pause(world.now()).is_some();
-    match run.trouble.failed(world.now(), id, flight.unit(), &text, may_retry, flight.agent.is_some()) {
-        Ruling::TryAgain => world.cards.tell(id, format!("{reason}; trying once more")),
-        Ruling::Block => world.block(id, Need::Decision, reason),
-        Ruling::Pause { blamed } => {
-            world.cards.tell(id, format!("{reason}; so have other cards, and the run pauses"));
-            for other in blamed
-                .into_iter()
-                .filter(|other| matches!(world.cards.card(*other).state, State::Blocked { .. }))
-                .collect::<Vec<_>>()
-            {
-                world.cards.set_state(other, State::Approved, "goes on, since the failure was not its own");
-            }
-            run.trouble
-                .pause(world.now())
-                .filter(|_| !was_paused)
-                .into_iter()
-                .for_each(|pause| say(world, format!("paused: {pause}"), true));
-        }
-    }
-}
-
 fn succeeded(world: &mut World, run: &mut Run, id: CardId, flight: &Flight, finished: Finished) {
     let is_current = world.build(id).is_none_or(|build| build.serial == flight.serial);
     match (&flight.purpose, finished) {
@@ -207,7 +129,7 @@ fn succeeded(world: &mut World, run: &mut Run, id: CardId, flight: &Flight, fini
         (_, Finished::Answered(Answer::GaveUp(reason))) => {
             stopped(world, id, flight, Need::Decision, format!("the agent gave up: {reason}"))
         }
-        (Purpose::Plan, Finished::Answered(Answer::Planned { plan, footprint })) => {
+        (_, Finished::Answered(Answer::Planned { plan, footprint })) => {
             planned(world, run, id, flight, plan, footprint)
         }
         (Purpose::Lay { must }, Finished::Laid(laid)) if is_current => lay_finished(world, run, id, *must, laid),
@@ -230,37 +152,48 @@ fn stopped(world: &mut World, id: CardId, flight: &Flight, need: Need, reason: S
     }
 }
 
-fn planned(
-    world: &mut World,
-    run: &mut Run,
-    id: CardId,
-    flight: &Flight,
-    plan: String,
-    footprint: prd_model::Footprint,
-) {
-    let State::Planning { approved } = world.cards.card(id).state else { return };
+fn awaits_plan(world: &World, id: CardId) -> bool {
+    let card = world.cards.card(id);
+    card.is_plan_stale || matches!(card.state, State::Planning { .. })
+}
+
+fn planned(world: &mut World, run: &mut Run, id: CardId, flight: &Flight, plan: String, footprint: Footprint) {
+    if flight.is_outdated || !awaits_plan(world, id) {
+        return;
+    }
     if let Err(error) = limits::check_plan(&plan) {
         return world.block(id, Need::Decision, error.to_string());
     }
     let (card, work) = world.cards.both_mut(id);
-    card.footprint = footprint;
+    let observed = std::mem::take(&mut card.footprint);
+    card.footprint = Footprint { observed: observed.observed, observed_lines: observed.observed_lines, ..footprint };
     card.has_plan = true;
+    card.is_plan_stale = false;
     work.plan = Some(plan);
-    work.plan_base = flight.agent.as_ref().map(|call| call.commit.clone());
+    work.planned_for = None;
+    let footing = work.begun().map(|build| build.footing.commit.clone());
+    work.plan_base = footing.or(flight.agent.as_ref().map(|call| call.commit.clone()));
     work.plan_approved = false;
     world.forget_graph();
-    if !(approved && (Tender { world, run, id }).awaits_approval()) {
-        world.put_back(id, "planned");
+    match world.cards.card(id).state {
+        State::Planning { approved } => {
+            if !(approved && (Tender { world, run, id }).awaits_approval()) {
+                world.put_back(id, "planned");
+            }
+        }
+        _ => {
+            world.advance(id, |method| method.replanned());
+            world.cards.tell(id, "was planned again");
+        }
     }
 }
 
-/// Takes from a piece's result what bears on scheduling: the files, the ideas and how long the tests take.
+/// Takes from a piece's result what bears on scheduling: the files, and how long the tests take.
 fn take_note(world: &mut World, run: &mut Run, id: CardId, flight: &Flight, finished: &Finished) {
     let took = world.now().saturating_sub(flight.since);
     let is_on_head = world.build(id).is_some_and(|build| build.serial == flight.serial);
     match finished {
         Finished::Answered(Answer::Written(written) | Answer::Resolved { written, .. }) => {
-            requests::propose(world, id, written.ideas.clone());
             let began_at_head = world.build(id).is_some_and(|build| build.head == written.patch.from);
             let is_refit = matches!(
                 finished,

@@ -137,7 +137,9 @@ impl Tender<'_> {
         let awaits = is_held && work.plan.is_some() && !work.plan_approved;
         if awaits {
             self.world.block(self.id, Need::PlanApproval, "its plan waits for approval".into());
-            self.world.cards.card_mut(self.id).started = None;
+            if self.world.build(self.id).is_none() {
+                self.world.cards.card_mut(self.id).started = None;
+            }
         }
         awaits
     }
@@ -217,6 +219,9 @@ impl Tender<'_> {
         if !self.run.stance(self.id).is_collected {
             wishes.kept += 1;
             return self.collect();
+        }
+        if self.world.cards.card(self.id).has_plan && self.is_idle() && self.awaits_approval() {
+            return;
         }
         self.try_footing();
         let may_write = self.mind_footing();
@@ -367,6 +372,8 @@ impl Tender<'_> {
         for due in self.due().into_iter().filter(|due| !busy.contains(&due.unit())) {
             let is_held = match due {
                 Due::Merge(_) => true,
+                // The planner must know which tasks have begun, and is not paid before the card has its prerequisites.
+                Due::Replan => !may_write || !self.is_idle(),
                 Due::Write(_) | Due::Resolve(_) if !may_write => true,
                 Due::Write(_) | Due::Resolve(_) | Due::Word | Due::Reword => is_laying,
                 _ => is_laying && due.unit().is_some_and(|unit| unit.task().is_none()),

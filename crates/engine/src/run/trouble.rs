@@ -1,4 +1,4 @@
-//! Tells trouble that is one card's from trouble that is everyone's, and pauses the run for the second kind.
+//! Tells trouble that is one card's from trouble that is an agent's or the machine's, and pauses for the second kind.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -24,14 +24,14 @@ enum Kind {
     Limit,
     Overload,
     Failures,
+    /// It lasts until a person has acted.
+    Refusal,
 }
 
 struct Pause {
     kind: Kind,
     period: Period,
     message: String,
-    /// The fault was not an agent's, so no other step may start either.
-    is_total: bool,
 }
 
 /// What to do about a step that failed.
@@ -44,6 +44,7 @@ pub(super) enum Ruling {
     },
 }
 
+/// The trouble of one agent, or of the machine.
 #[derive(Default)]
 pub(super) struct Trouble {
     /// It stays after its period is over, until a call has succeeded.
@@ -53,32 +54,39 @@ pub(super) struct Trouble {
     failed: BTreeMap<CardId, bool>,
     /// Cards that failed while others succeeded, whose trouble is therefore their own.
     at_fault: BTreeSet<CardId>,
+}
+
+#[derive(Default)]
+pub(super) struct Troubles {
+    /// While it is paused, no step of any kind starts.
+    pub machine: Trouble,
+    agents: BTreeMap<String, Trouble>,
     /// What went wrong with the first try at a step.
     first_tries: BTreeMap<(CardId, Option<Unit>), String>,
-    /// A step is waiting for the pause to end.
+    /// A step is waiting for a pause that is worth sitting out.
     pub holds_work: bool,
 }
 
 impl Trouble {
     fn active(&self, now: u64) -> Option<&Pause> {
-        self.pause.as_ref().filter(|pause| pause.period.holds(now))
+        self.pause.as_ref().filter(|pause| pause.kind == Kind::Refusal || pause.period.holds(now))
     }
 
     pub fn pause(&self, now: u64) -> Option<String> {
-        let pause = self.active(now)?;
-        let wait = duration(pause.period.to - now);
-        Some(match pause.kind {
-            Kind::Limit => format!("the usage limit is reached, for about {wait}: {}", pause.message),
-            Kind::Overload => format!("overloaded, so it tries again in {wait}: {}", pause.message),
+        let Pause { kind, period, message } = self.active(now)?;
+        let wait = duration(period.to.saturating_sub(now));
+        Some(match kind {
+            Kind::Limit => format!("the usage limit is reached, for about {wait}: {message}"),
+            Kind::Overload => format!("overloaded, so it tries again in {wait}: {message}"),
             Kind::Failures => format!(
-                "several cards have failed in a row; put that right, and run prd retry --all or prd run: {}",
-                pause.message
+                "several cards have failed in a row; put that right, and run prd retry --all or prd run: {message}"
             ),
+            Kind::Refusal => message.clone(),
         })
     }
 
-    pub fn stops_all(&self, now: u64) -> bool {
-        self.active(now).is_some_and(|pause| pause.is_total)
+    fn kind(&self) -> Option<Kind> {
+        self.pause.as_ref().map(|pause| pause.kind)
     }
 
     /// Only one call at a time may run, to see whether the trouble is over.
@@ -88,29 +96,24 @@ impl Trouble {
             .is_some_and(|pause| pause.kind != Kind::Limit && Period::new(pause.period.to, PROBE).holds(now))
     }
 
-    pub fn is_suspect(&self, card: CardId) -> bool {
-        self.failed.contains_key(&card) && self.pause.is_some()
+    pub fn is_refused(&self) -> bool {
+        self.kind() == Some(Kind::Refusal)
     }
 
-    pub fn is_worth_waiting(&self) -> bool {
-        self.holds_work
-            && self.pause.as_ref().is_some_and(|pause| pause.kind != Kind::Failures || self.pauses <= PATIENCE)
+    pub fn is_worth_waiting(&self, now: u64) -> bool {
+        self.active(now).is_some_and(|pause| match pause.kind {
+            Kind::Limit | Kind::Overload => true,
+            Kind::Failures => self.pauses <= PATIENCE,
+            Kind::Refusal => false,
+        })
     }
 
-    pub fn next_timer(&self, now: u64) -> Option<u64> {
+    fn next_timer(&self, now: u64) -> Option<u64> {
         let end = self.pause.as_ref()?.period.to;
-        Some(if now < end { end } else { end + PROBE })
+        Some(if now < end { end } else { end + PROBE }).filter(|at| *at > now)
     }
 
-    pub fn first_try(&self, card: CardId, unit: Option<Unit>) -> Option<&String> {
-        self.first_tries.get(&(card, unit))
-    }
-
-    pub fn step_succeeded(&mut self, card: CardId, unit: Option<Unit>) {
-        self.first_tries.remove(&(card, unit));
-    }
-
-    pub fn call_succeeded(&mut self, now: u64, card: CardId) {
+    fn call_succeeded(&mut self, now: u64, card: CardId) {
         // A call that began before the trouble says nothing about it.
         if self.active(now).is_some() {
             return;
@@ -123,40 +126,98 @@ impl Trouble {
         self.pauses = 0;
     }
 
-    /// A person has asked for another try. A usage limit stands all the same.
-    pub fn try_again(&mut self, cards: &[CardId]) {
-        self.pause.take_if(|pause| pause.kind != Kind::Limit);
-        self.pauses = 0;
-        self.failed.clear();
-        self.first_tries.retain(|(card, _), _| !cards.contains(card));
-    }
-
     /// Returns how long the pause is.
     pub fn limited(&mut self, now: u64, message: &str, resets_at: Option<u64>) -> u64 {
-        let millis = resets_at
-            .map_or(UNKNOWN_RESET, |at| at.saturating_mul(1000).saturating_sub(now).clamp(1000, 8 * 86_400_000));
-        self.pause = Some(Pause {
-            kind: Kind::Limit,
-            period: Period::new(now, millis),
-            message: headline(message, 200),
-            is_total: false,
-        });
+        let until_reset = |at: u64| at.saturating_mul(1000).saturating_sub(now).clamp(1000, 8 * 86_400_000);
+        let millis = resets_at.map_or(UNKNOWN_RESET, until_reset);
+        self.pause =
+            Some(Pause { kind: Kind::Limit, period: Period::new(now, millis), message: headline(message, 200) });
         millis
     }
 
-    pub fn overloaded(&mut self, now: u64, message: &str, is_total: bool) {
-        self.back_off(now, Kind::Overload, message, is_total);
+    pub fn overloaded(&mut self, now: u64, message: &str) {
+        self.back_off(now, Kind::Overload, message);
     }
 
-    fn back_off(&mut self, now: u64, kind: Kind, message: &str, is_total: bool) {
-        if let Some(pause) = self.pause.as_mut().filter(|pause| pause.period.holds(now)) {
-            pause.is_total |= is_total;
+    pub fn refused(&mut self, now: u64, message: &str) {
+        self.pause = Some(Pause { kind: Kind::Refusal, period: Period::new(now, 0), message: headline(message, 300) });
+    }
+
+    fn back_off(&mut self, now: u64, kind: Kind, message: &str) {
+        if self.active(now).is_some() {
             return;
         }
         self.pauses += 1;
         let longest = if kind == Kind::Failures { LONGEST_FOR_FAILURES } else { LONGEST_FOR_OVERLOAD };
         let period = Period::new(now, (1000_u64 << self.pauses.min(20)).min(longest));
-        self.pause = Some(Pause { kind, period, message: headline(&message.replace('\n', " "), 300), is_total });
+        self.pause = Some(Pause { kind, period, message: headline(&message.replace('\n', " "), 300) });
+    }
+
+    /// If enough cards have now failed alike, it pauses, and returns those that were blocked for it.
+    fn note_failure(&mut self, now: u64, card: CardId, fault: &str) -> Option<Vec<CardId>> {
+        if self.at_fault.contains(&card) {
+            return None;
+        }
+        self.failed.entry(card).or_default();
+        if self.failed.len() < ALIKE {
+            return None;
+        }
+        self.back_off(now, Kind::Failures, fault);
+        let blamed = self.failed.iter().filter(|(_, is_blocked)| **is_blocked).map(|(card, _)| *card).collect();
+        self.failed.values_mut().for_each(|is_blocked| *is_blocked = false);
+        Some(blamed)
+    }
+}
+
+impl Troubles {
+    pub fn agent(&self, name: &str) -> Option<&Trouble> {
+        self.agents.get(name)
+    }
+
+    /// That of an agent, or with none the machine's.
+    pub fn of(&mut self, agent: Option<&str>) -> &mut Trouble {
+        match agent {
+            Some(name) => self.agents.entry(name.to_owned()).or_default(),
+            None => &mut self.machine,
+        }
+    }
+
+    fn all(&self) -> impl Iterator<Item = &Trouble> {
+        self.agents.values().chain([&self.machine])
+    }
+
+    fn all_mut(&mut self) -> impl Iterator<Item = &mut Trouble> {
+        self.agents.values_mut().chain([&mut self.machine])
+    }
+
+    pub fn is_suspect(&self, card: CardId) -> bool {
+        self.all().any(|trouble| trouble.pause.is_some() && trouble.failed.contains_key(&card))
+    }
+
+    pub fn next_timer(&self, now: u64) -> Option<u64> {
+        self.all().filter_map(|trouble| trouble.next_timer(now)).min()
+    }
+
+    pub fn first_try(&self, card: CardId, unit: Option<Unit>) -> Option<&String> {
+        self.first_tries.get(&(card, unit))
+    }
+
+    pub fn step_succeeded(&mut self, now: u64, card: CardId, unit: Option<Unit>, agent: Option<&str>) {
+        self.first_tries.remove(&(card, unit));
+        if agent.is_some() {
+            self.of(agent).call_succeeded(now, card);
+            self.machine.call_succeeded(now, card);
+        }
+    }
+
+    /// A person has asked for another try. A usage limit stands all the same.
+    pub fn try_again(&mut self, cards: &[CardId]) {
+        for trouble in self.all_mut() {
+            trouble.pause.take_if(|pause| pause.kind != Kind::Limit);
+            trouble.pauses = 0;
+            trouble.failed.clear();
+        }
+        self.first_tries.retain(|(card, _), _| !cards.contains(card));
     }
 
     /// `may_retry` is false where a second try would end the same way.
@@ -167,30 +228,22 @@ impl Trouble {
         unit: Option<Unit>,
         fault: &str,
         may_retry: bool,
-        is_agent: bool,
+        agent: Option<&str>,
     ) -> Ruling {
-        if !self.at_fault.contains(&card) {
-            self.failed.entry(card).or_default();
-            if self.failed.len() >= ALIKE {
-                self.back_off(now, Kind::Failures, fault, !is_agent);
-                self.first_tries.clear();
-                let blamed = self.failed.iter_mut().filter(|(_, is_blocked)| **is_blocked).map(|(card, is_blocked)| {
-                    *is_blocked = false;
-                    *card
-                });
-                return Ruling::Pause { blamed: blamed.collect() };
-            }
+        if let Some(blamed) = self.of(agent).note_failure(now, card, fault) {
+            self.first_tries.clear();
+            return Ruling::Pause { blamed };
         }
         if may_retry && self.first_tries.insert((card, unit), fault.to_owned()).is_none() {
             return Ruling::TryAgain;
         }
         self.first_tries.remove(&(card, unit));
-        self.failed.entry(card).and_modify(|is_blocked| *is_blocked = true);
+        self.of(agent).failed.entry(card).and_modify(|is_blocked| *is_blocked = true);
         Ruling::Block
     }
 
     /// A person has stopped the card, so its being blocked is no longer this run's doing.
     pub fn forget(&mut self, card: CardId) {
-        self.failed.remove(&card);
+        self.all_mut().for_each(|trouble| _ = trouble.failed.remove(&card));
     }
 }

@@ -57,7 +57,7 @@ fn unsorted(world: &mut World, run: &mut Run, wishes: &Wishes, free: usize) -> V
         let is_single = world.cards.card(id).footprint.tasks.len() <= 1 && due.is_some();
         let is_last = is_single || due.is_some_and(|due| due.unit().is_none_or(Unit::is_fitting));
         let rank = Rank {
-            is_suspect: run.trouble.is_suspect(id),
+            is_suspect: run.troubles.is_suspect(id),
             is_not_last: !is_last,
             priority: priority(world, id),
             is_spare: false,
@@ -90,7 +90,7 @@ fn unsorted(world: &mut World, run: &mut Run, wishes: &Wishes, free: usize) -> V
             length = if is_ahead { own } else { length.min(own) };
             let priority = if is_ahead { priority(world, id) } else { priority(world, id).max(rank.priority) };
             let is_spare = !is_near_end || (is_ahead && card.footprint.tasks.len() <= 1 && !card.needs_plan());
-            rank = Rank { is_suspect: run.trouble.is_suspect(id), is_not_last: true, priority, is_spare };
+            rank = Rank { is_suspect: run.troubles.is_suspect(id), is_not_last: true, priority, is_spare };
             if is_ahead && is_spare {
                 rank.priority = u8::MAX;
             }

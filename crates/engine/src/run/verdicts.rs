@@ -8,7 +8,7 @@ use prd_model::{
 
 use super::chain::{Chain, Ticket};
 use super::queue::{Pass, pull_request_of};
-use super::{Run, hold, results};
+use super::{Run, hold, results, setbacks};
 use crate::drift;
 use crate::world::World;
 
@@ -171,7 +171,7 @@ fn not_advanced(world: &mut World, run: &mut Run, chain: &Chain, result: Result<
             None => world.cards.set_state_quietly(ticket.card, State::Landing(Landing::Queued)),
         }
     }
-    result.err().into_iter().for_each(|fault| results::shared(world, run, None, fault));
+    result.err().into_iter().for_each(|fault| setbacks::shared(world, run, None, fault));
 }
 
 fn followed(world: &mut World, run: &mut Run, id: CardId, pull_request: PullRequest) {
@@ -207,7 +207,7 @@ fn failed(world: &mut World, run: &mut Run, pass: Pass, fault: Fault) {
         (Pass::Testing(chain), Fault::Failed(reason) | Fault::Blocked(reason)) => {
             (chain.links.into_iter().map(|(ticket, _)| ticket).collect(), reason)
         }
-        (_, fault) => return results::shared(world, run, None, fault),
+        (_, fault) => return setbacks::shared(world, run, None, fault),
     };
     let valid: Vec<Ticket> = tickets.into_iter().filter(|ticket| ticket.is_valid(world)).collect();
     valid.into_iter().for_each(|ticket| park(world, ticket.card, reason.clone()));

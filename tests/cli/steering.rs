@@ -1,0 +1,86 @@
+//! Comments and edits on cards that are under way or built.
+
+use crate::fixture::{Fixture, has};
+
+#[test]
+fn a_comment_on_a_running_card_is_built_and_reviewed_before_it_lands() {
+    let fx = Fixture::new().script("implement() { write; pause writing; }");
+    fx.lite("Card");
+    let run = fx.start("run");
+    fx.reached("writing");
+    fx.prd("comment 1 'Keep the old flag'").exits(0);
+    fx.release("writing");
+    run.wait().exits(0);
+    assert_eq!(fx.prompt(1, "fix", 1).matches("Keep the old flag").count(), 1);
+    has(&fx.prompt(1, "review", 2), "Keep the old flag");
+    assert!(fx.exists("card-1-1.txt") && fx.exists("card-1-fix.txt"));
+}
+
+#[test]
+fn a_requirement_that_changes_midway_is_planned_again_and_keeps_its_work() {
+    let fx = Fixture::new().script(
+        r#"implement() { write; pause writing; }
+        [ $TRY = 1 ] || plan() { printf '### Task 2: Other\n\nNew.\n\n### Task 3: More\n\nNewer.\n'; reply '{"status": "done"}'; }"#,
+    );
+    fx.prd("add Card --body Small --ready").exits(0);
+    let run = fx.start("run");
+    fx.reached("writing");
+    fx.prd("edit 1 --body Larger").exits(0);
+    fx.release("writing");
+    run.wait().exits(0);
+    let again = fx.prompt(1, "plan", 2);
+    for part in ["Larger", "<requirement_that_it_was_written_for>\nCard\n\nSmall", "up to task 1 have begun"] {
+        has(&again, part);
+    }
+    assert_eq!(fx.calls(1).matches("implement 1").count(), 1);
+    has(&fx.prompt(1, "implement", 3), "Newer.");
+    assert!(fx.exists("card-1-1.txt") && fx.exists("card-1-3.txt"));
+}
+
+#[test]
+fn a_plan_that_was_written_during_an_edit_is_not_used() {
+    let fx =
+        Fixture::new().script(r#"plan() { pause planning; reply "{\"status\": \"done\", \"plan\": \"Try $TRY\"}"; }"#);
+    fx.prd("add Card --ready").exits(0);
+    let run = fx.start("run");
+    fx.reached("planning");
+    fx.prd("edit 1 --body Larger").exits(0);
+    fx.release("planning");
+    run.wait().exits(0);
+    has(&fx.prompt(1, "implement", 1), "Try 2");
+}
+
+#[test]
+fn drafts_go_back_as_one_review_and_only_what_changed_since_is_shown() {
+    let fx = Fixture::new().script("implement() { keep shared.txt s/three/THREE/; }");
+    fx.lite("Card --hold");
+    fx.prd("run").exits(3);
+    fx.prd("comment 1 Why --at shared.txt:99").exits(1).says("shared.txt has no line 99");
+    fx.prd("comment 1 Why --at none.txt:1").exits(1).says("has no file none.txt");
+    fx.prd("comment 1").exits(1).says("empty");
+    fx.prd("comment 1 'Too loud' --at shared.txt:3 --draft").exits(0);
+    assert_eq!(fx.statuses(), "review");
+    fx.prd("show 1").says("Draft comments");
+    fx.prd("comment 1 'And test it'").exits(0);
+    fx.sh("echo other >other.txt; git add -A; git commit -qm Other");
+    fx.prd("run").exits(3);
+    let fix = fx.prompt(1, "fix", 1);
+    has(&fix, "At shared.txt:3:\n>  one\n>  two\n> -three\n> +THREE\n");
+    has(&fix, "Too loud\n\nAnd test it");
+    let since = fx.prd("diff 1 --since-review").exits(0).out;
+    assert!(since.contains("card-1-fix.txt") && !since.contains("THREE") && !since.contains("other"), "{since}");
+    fx.prd("merge 1").exits(0);
+    fx.prd("comment 1 Late").exits(1).says("only an open card takes a comment");
+}
+
+#[test]
+fn a_card_that_is_built_on_a_steered_one_follows_it() {
+    let fx = Fixture::new();
+    fx.lites(&["First --hold", "Second --after 1 --hold"]);
+    fx.prd("run").exits(3);
+    fx.prd("edit 1 --body More").exits(0);
+    fx.prd("run").exits(3);
+    let branch = fx.card(2)["branch"].as_str().unwrap().to_owned();
+    has(&fx.sh(&format!("git ls-tree --name-only {branch}")), "card-1-fix.txt");
+    assert!(!fx.prd("diff 2").out.contains("card-1"));
+}
