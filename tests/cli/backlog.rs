@@ -154,7 +154,7 @@ fn a_busy_run_takes_up_a_new_card_at_once() {
     fx.lite("Quick");
     fx.await_statuses("running done");
     fx.prd("run").exits(1).says("a run is up already: process").says(fx.repo.to_str().unwrap());
-    fx.prd("edit 1 --title Other").exits(1).says("prd stop 1");
+    fx.prd("edit 1 --lite=false").exits(1).says("has begun");
     fx.release("busy");
     until("the log", || follower.output().contains("thinking"));
     follower.wait().exits(0);

@@ -156,8 +156,8 @@ fn a_held_plan_can_be_sent_back_edited_and_approved() {
     fx.executable("../editor", "sed '/Task 2/,$d' \"$1\" >\"$1.new\"; mv \"$1.new\" \"$1\"");
     fx.env.push(("EDITOR".into(), "../editor".into()));
     fx.sh("prd plan 1 --edit; echo drifted >card-1-1.txt; git commit -qam drift; prd approve 1; prd run");
-    assert_eq!(fx.calls(1), "plan, plan, implement 1, review 1, review");
-    has(&fx.prompt(1, "implement", 1), "-old\n+drifted");
+    assert_eq!(fx.calls(1), "plan, plan, implement 1, review 1");
+    has(&fx.prompt(1, "implement", 1), " drift\n</commits_to_the_plans_files");
 }
 
 #[test]
@@ -207,12 +207,14 @@ fn after_the_last_round_a_person_may_overrule_the_reviewer_but_never_the_tests()
 
 #[test]
 fn a_requirement_or_plan_that_changes_after_the_review_is_built() {
-    for (edit, calls) in [("--body Changed", "fix, review"), ("--plan ../plan.md", "implement 3, review 3, review")] {
+    for (edit, calls) in
+        [("--body Changed", "plan, fix, review"), ("--plan ../plan.md", "implement 3, review 3, review")]
+    {
         let fx = Fixture::new();
         fx.write("../plan.md", "### Task 1: A\n### Task 2: B\n### Task 3: C\n");
         fx.sh("prd add Card --ready --hold; prd run || : >../calls");
-        fx.prd(&format!("edit 1 {edit}")).exits(1).says("prd answer 1");
-        fx.sh(&format!("prd drop 1; prd edit 1 {edit}; prd retry 1; prd run || prd merge 1"));
+
+        fx.sh(&format!("prd edit 1 {edit}; prd run || prd merge 1"));
         assert_eq!(fx.calls(1), calls);
     }
 }

@@ -15,7 +15,7 @@ fn the_demo_lands_eight_cards_through_every_kind_of_wait_and_repair() {
         .says("shares README.md with 3");
     ran.says("shares the tag output")
         .says("fix round 1")
-        .says("passed the review (resolve)")
+        .says("the repair passed its review")
         .says("is built ahead, on the work of 1")
         .says("Landed 8 cards");
     assert_eq!(fx.sh("ls"), "");

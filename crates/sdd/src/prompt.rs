@@ -75,7 +75,7 @@ pub fn compact(diff: &str) -> String {
     let mut is_in_header = false;
     let is_kept = |line: &&str| {
         is_in_header = line.starts_with("diff --git ") || (is_in_header && !line.starts_with("@@"));
-        !(is_in_header && ["index ", "--- ", "+++ "].iter().any(|start| line.starts_with(start)))
+        !(is_in_header && ["index ", "--- "].iter().any(|start| line.starts_with(start)))
     };
     diff.split_inclusive('\n').filter(is_kept).collect()
 }

@@ -71,7 +71,9 @@ pub(super) fn edit(world: &World, id: CardId, edit: &Edit, facts: &Facts) -> Res
         if edit.plan.is_some() {
             method.replanned();
         }
-        if is_changed_midway {
+        if is_changed_midway && old.state.is_under_way() {
+            method.steered();
+        } else if is_changed_midway {
             method.renew();
         } else if retitled {
             method.retitled();
