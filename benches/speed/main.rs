@@ -30,8 +30,9 @@ fn main() {
         ["warm", clone, setup, test] => runs::warm(clone, setup, test),
         ["conflicts", clone] => conflicts::run(clone),
         ["board"] => board::run(),
+        ["review"] => board::review(),
         _ => println!(
-            "cargo bench -- plans CLONE... | replay CLONE... | commands | scale | runs | long | decide | warm CLONE SETUP TEST | conflicts CLONE | board"
+            "cargo bench -- plans CLONE... | replay CLONE... | commands | scale | runs | long | decide | warm CLONE SETUP TEST | conflicts CLONE | board | review"
         ),
     }
 }

@@ -15,7 +15,7 @@ const OVERVIEW: &str = "\
   Capture   add, edit, refine, split, plan, import, export
   Decide    approve, start, drop, comment, answer, retry, stop, merge, revert, open
   Build     run, board
-  Read      status, list, show, log, diff, graph, conflicts, stats
+  Read      status, summary, list, show, log, diff, graph, conflicts, stats
   Set up    demo, init, doctor, clean, mcp, completions, manual
 
 {options}
@@ -163,6 +163,8 @@ pub enum Command {
     Board,
     /// What runs, what can run in parallel, what waits, and what conflicts and why
     Status,
+    /// What needs you and in which order, what has landed, what agents propose, and the minor findings
+    Summary,
     /// List all cards
     List {
         /// Only cards with this status
@@ -174,12 +176,15 @@ pub enum Command {
     },
     /// All about one card: its tasks, gates, conflict report and events
     Show { id: CardId },
-    /// Print what a card's agents and tests have said
+    /// Print what a card's agents have said, and how its tests ended
     Log {
         id: CardId,
         /// Go on printing until the card stops moving
         #[arg(long, short)]
         follow: bool,
+        /// Print all the output of its tests and set-up instead
+        #[arg(long)]
+        tests: bool,
     },
     /// Print a card's changes, uncommitted ones included
     Diff {

@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use prd_backlog::read_text;
 use prd_model::{CardId, Comment, Spec, limits};
-use prd_runner::{Action, Client, Edit, Error, Intake, Plan, Report, Request, Select};
+use prd_runner::{Action, Client, Edit, Error, Intake, Plan, Report, Request, Select, Since};
+use prd_tui::page::Page;
 use rmcp::handler::server::wrapper::Parameters;
 use rmcp::{ServerHandler, ServiceExt, schemars, tool, tool_handler, tool_router};
 use serde::Deserialize;
@@ -187,9 +188,15 @@ impl Server {
         let page = Client::discover(&self.dir)
             .and_then(|client| client.request(Request::Status))
             .map_err(|error| error.in_full())?;
-        let lines = prd_tui::page::status(&page).0;
-        let more = (lines.len() > PAGE).then(|| format!("… and {} more lines; use list", lines.len() - PAGE));
-        Ok(lines.iter().take(PAGE).map(ToString::to_string).chain(more).collect::<Vec<_>>().join("\n"))
+        Ok(in_brief(&prd_tui::page::status(&page)))
+    }
+
+    /// For a user who has been away: what needs them and in which order, what has landed, what agents propose, and the minor findings.
+    #[tool(annotations(read_only_hint = true))]
+    fn summary(&self) -> Reply {
+        let digest =
+            Client::discover(&self.dir).and_then(|client| client.digest(None)).map_err(|error| error.in_full())?;
+        Ok(in_brief(&prd_tui::page::digest(&digest)))
     }
 
     /// The merge conflicts of unlanded work, between cards and with the target branch. It runs no tests.
@@ -203,7 +210,7 @@ impl Server {
     fn comment(&self, Parameters(Remark { id, text, at, draft }): Parameters<Remark>) -> Reply {
         self.change(|client| {
             let comment = match at {
-                Some(spot) => client.comment_at(CardId(id), spot.parse()?, text)?,
+                Some(spot) => client.comment_at(CardId(id), spot.parse()?, Since::Start, text)?,
                 None => Comment::plain(&text),
             };
             Ok(Request::act(CardId(id), if draft { Action::Draft(comment) } else { Action::Comment(comment) }))
@@ -215,6 +222,11 @@ impl Server {
     fn answer(&self, Parameters(Answer { id, text }): Parameters<Answer>) -> Reply {
         self.change(|_| Ok(Request::act(CardId(id), Action::Answer(text))))
     }
+}
+
+fn in_brief(Page(lines): &Page) -> String {
+    let more = (lines.len() > PAGE).then(|| format!("… and {} more lines; use list", lines.len() - PAGE));
+    lines.iter().take(PAGE).map(ToString::to_string).chain(more).collect::<Vec<_>>().join("\n")
 }
 
 #[tool_handler(

@@ -95,12 +95,15 @@ fn real_missing_login_is_named_before_any_card_starts() {
 #[ignore = "run by .ci/agents"]
 fn real_acp_agent_is_logged_in_when_it_asks() {
     let model = Model::start(obliging);
-    let fx = with_cli(Cli::Gemini, &model, "");
-    fx.write("../.gemini/settings.json", &fx.read("../.gemini/settings.json").replace("gemini-api-key", "vertex-ai"));
+    let mut fx = with_cli(Cli::Gemini, &model, "");
+    fx.env.retain(|(name, _)| !name.contains("GEMINI"));
     fx.lite("Card");
-    fx.prd("run").exits(1).says("is not logged in");
-    add_to_agent(&fx, "login = 'gemini-api-key'");
-    fx.prd("run").exits(0);
+    fx.prd("run").exits(1).says("set its `login` to one of");
+    fx.env
+        .extend([("GOOGLE_API_KEY".into(), "dummy-other-key".into()), ("GOOGLE_VERTEX_BASE_URL".into(), model.url())]);
+    add_to_agent(&fx, "login = 'vertex-ai'");
+    fx.start("run").wait().exits(0);
+    assert_last_paid_by(&model, "dummy-other-key");
 }
 
 #[test]

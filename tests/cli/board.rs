@@ -90,3 +90,38 @@ fn real_terminal_closing_stops_the_run_resumably() {
         assert!(fx.exists("../warned") && !crate::fixture::is_alive(&fx, "pid"));
     }
 }
+
+#[test]
+#[ignore = "run by .ci/agents"]
+fn real_terminal_takes_ten_held_cards_through_comments_a_second_round_and_their_merges() {
+    let fx = Fixture::with("land = 'review'");
+    (1..=10).for_each(|number| _ = fx.lite(&format!("Card{number}")));
+    fx.prd("run").exits(3);
+    let terminal = Terminal::start(&fx, "prd run --yes");
+    terminal.press("''", "Needs you (10)");
+    terminal.press("Enter", "Review  1 Card1");
+    for id in 1..=10 {
+        terminal.press("''", &format!("┃card {id}"));
+        terminal.press("G c", &format!("Comment on card-{id}-1.txt:1"));
+        terminal.press("'First line' C-j 'Second line' Enter", "▐ Second line");
+        if id == 1 {
+            terminal.press("Escape", "Needs you (10)");
+            terminal.press("Enter", "▐ Second line");
+        }
+        terminal.press("s", "This sends 1 draft");
+        terminal.press("Enter", &format!("Commented on card {id}"));
+    }
+    until("the second round", || {
+        fx.read("../calls").matches("fix").count() == 10 && fx.statuses() == ["review"; 10].join(" ")
+    });
+    has(&fx.prompt(7, "fix", 1), "At card-7-1.txt:1:\n> +card 7\nFirst line\nSecond line");
+    terminal.press("Escape", "Needs you (10)");
+    terminal.press("g Enter", "since your review");
+    for id in 1..=10 {
+        terminal.press("''", &format!("card-{id}-fix.txt"));
+        assert!(!terminal.tmux("capture-pane -p").contains("┃card"));
+        terminal.press("m", &format!("Merge card {id},"));
+        terminal.press("y", "");
+    }
+    terminal.press("''", "Landed (10)");
+}

@@ -32,7 +32,7 @@ fn mcp_serves_its_tools_and_holds_no_lock_between_calls() {
         .filter(|tool| tool["description"].is_string())
         .map(|tool| tool["name"].as_str().unwrap())
         .collect();
-    assert_eq!(names, ["add", "answer", "comment", "conflicts", "edit", "list", "show", "status"]);
+    assert_eq!(names, ["add", "answer", "comment", "conflicts", "edit", "list", "show", "status", "summary"]);
 
     let mut call = move |name: &str, arguments: Value| {
         rpc("tools/call", json!({"name": name, "arguments": arguments})).to_string()

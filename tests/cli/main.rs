@@ -16,6 +16,7 @@ mod failover;
 mod fixture;
 mod fresh;
 mod gates;
+mod github;
 mod import;
 mod isolation;
 mod landing;

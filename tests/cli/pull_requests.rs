@@ -4,10 +4,11 @@ use crate::fixture::{Fixture, has};
 
 /// It takes only the flags that `prd` uses, and prints what `gh` prints for them.
 const GH: &str = r#"case "$*" in
-  "pr list --head prd/1-card --base main --json url,isCrossRepository --repo ../remote.git") if [ -e $ROOT/pr ]; then echo '[{"url":"https://example.com/o/r/pull/7","isCrossRepository":false}]'; else echo '[{"url":"fork","isCrossRepository":true}]'; fi ;;
+  "pr list --head prd/1-card --json url,baseRefName,isCrossRepository,headRepositoryOwner --repo ../remote.git") if [ -e $ROOT/pr ]; then echo '[{"url":"https://example.com/o/r/pull/7","baseRefName":"main","isCrossRepository":false}]'; else echo '[{"url":"fork","isCrossRepository":true}]'; fi ;;
   "pr create --base main --head prd/1-card --title=Card --body="*" --repo ../remote.git") echo "$*" >>$ROOT/pr; echo https://example.com/o/r/pull/7 ;;
-  "pr view https://example.com/o/r/pull/7 --json state,mergeCommit --repo ../remote.git") cat $ROOT/view 2>/dev/null || echo '{"mergeCommit":null,"state":"OPEN"}' ;;
-  *) echo "unknown flags: $*" >&2; exit 1 ;;
+  "pr view https://example.com/o/r/pull/7 --json state,mergeCommit,"*" --repo ../remote.git") cat $ROOT/view 2>/dev/null || echo '{"mergeCommit":null,"state":"OPEN"}' ;;
+  "auth status --hostname github.com") ;;
+*) echo "unknown flags: $*" >&2; exit 1 ;;
 esac"#;
 
 fn with_remote() -> Fixture {
@@ -26,9 +27,8 @@ fn a_card_is_done_when_its_merge_or_squash_reaches_the_target() {
     ] {
         let fx = with_remote();
         fx.prd("run").exits(3).says("https://example.com/o/r/pull/7");
-        ["The requirement", "| task 1 | review | passed |", "No conflict with the target."]
-            .into_iter()
-            .for_each(|part| has(&fx.read("../pr"), part));
+        has(&fx.read("../pr"), "| task 1 | review | passed |");
+        assert!(!fx.read("../pr").contains("The requirement"));
         fx.prd("merge 1").exits(1).says("through its pull request");
         fx.prd("answer 1 'One more thing'").exits(0);
         fx.prd("run").exits(3);
@@ -67,7 +67,7 @@ fn the_users_unpushed_commits_are_not_published_with_a_card() {
 fn a_pull_request_holds_no_secret() {
     let mut fx = with_remote();
     fx.env.extend([("DB_PASSWORD".into(), "swordfish".into()), ("API_TOKEN".into(), "hunter2-hunter2".into())]);
-    fx.prd("edit 1 --body 'Log in with swordfish or hunter2-hunter2'").exits(0);
+    fx.write("../script", r#"review() { reply '{"spec": "pass", "quality": "pass", "message": "Card\n\nLog in with swordfish or hunter2-hunter2"}'; }"#);
     fx.prd("run").exits(3);
     has(&fx.read("../pr"), "Log in with [redacted] or [redacted]");
 }

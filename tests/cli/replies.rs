@@ -115,7 +115,7 @@ fn real_reviewer_reads_the_plan_and_a_long_diff_and_runs_the_base() {
             }
         });
         let fx = with_cli(cli, &model, "");
-        fx.prd("add Card --ready").exits(0);
+        fx.prd("add Card --body Numbers --ready").exits(0);
         fx.prd("run").exits(0);
         let results = model.requests().into_iter().rfind(is_review).unwrap().results;
         for (result, expected) in results.iter().zip(["Task 1: Write", "+770001", "three"]) {

@@ -74,6 +74,28 @@ fn drafts_go_back_as_one_review_and_only_what_changed_since_is_shown() {
 }
 
 #[test]
+fn the_summary_puts_first_what_holds_up_most_and_lists_ideas_and_findings() {
+    let fx = Fixture::new().script(
+        r#"review() { [ $PRD_CARD != 1 ] || reply '{"spec": "pass", "quality": "pass", "findings": [{"severity": "minor", "text": "A long name"}], "ideas": ["Mend the leak"]}'; }"#,
+    );
+    fx.lites(&["Lands", "Alone --hold", "Base --hold", "Top --after 3 --hold"]);
+    let ran = fx.prd("run").exits(3).says("Landed (1)").says("Mend the leak  from card 1").says("1 A long name");
+    let order = ["Base  ", "Alone  ", "Top  "].map(|title| ran.out.find(title).unwrap());
+    assert!(order.is_sorted(), "{}", ran.out);
+    fx.prd("add Rename --body 'A long name'").exits(0);
+    assert_eq!(fx.prd("summary --json").json()["findings"], serde_json::json!([]));
+}
+
+#[test]
+fn a_log_says_how_tests_ended_and_keeps_their_output_apart() {
+    let fx = Fixture::with("test = 'echo noisy | tr a-z A-Z'");
+    fx.lite("Card");
+    fx.prd("run").exits(0);
+    assert!(!fx.prd("log 1").says(": passed").out.contains("NOISY"));
+    fx.prd("log 1 --tests").says("NOISY");
+}
+
+#[test]
 fn a_card_that_is_built_on_a_steered_one_follows_it() {
     let fx = Fixture::new();
     fx.lites(&["First --hold", "Second --after 1 --hold"]);

@@ -8,6 +8,8 @@ pub enum Command {
     Add,
     Approve,
     Answer,
+    Comment,
+    Review,
     Merge,
     Retry,
     Stop,
@@ -26,10 +28,12 @@ pub enum Command {
 }
 
 /// Key, command, its word in the footer, and its line in the help.
-pub const KEYS: [(char, Command, &str, &str); 18] = [
+pub const KEYS: [(char, Command, &str, &str); 20] = [
     ('a', Command::Add, "add", "add an idea"),
     ('y', Command::Approve, "approve", "approve the idea or plan"),
-    ('t', Command::Answer, "answer", "answer, or send it back"),
+    ('t', Command::Answer, "answer", "answer its question"),
+    ('v', Command::Review, "review", "review its changes"),
+    ('c', Command::Comment, "comment", "steer it with a comment"),
     ('m', Command::Merge, "merge", "merge it"),
     ('r', Command::Retry, "retry", "retry it"),
     ('s', Command::Stop, "stop", "stop it"),
@@ -53,19 +57,41 @@ pub const MOVES: [(&str, &str); 6] = [
     ("enter", "open the card or report"),
     ("tab", "next tab of the card"),
     ("esc", "go back"),
-    ("1 2 3 4", "change the view"),
+    ("1 to 5", "change the view"),
+];
+
+/// The review screen's keys, with their words in the footer and their lines in the help.
+pub const REVIEW_KEYS: [(&str, &str, &str); 14] = [
+    ("↑ ↓ j k", "", "move"),
+    ("space b", "", "a page down, a page up"),
+    ("g G", "", "the top, the end"),
+    ("n p", "", "next hunk, previous hunk"),
+    ("enter", "", "go to the listed file"),
+    ("] [", "file", "next file, previous file"),
+    ("v", "range", "start a range of lines"),
+    ("c", "comment", "draft a comment here"),
+    ("x", "", "take back the draft here"),
+    ("s", "send", "send the drafts as a review"),
+    ("m", "merge", "merge, and go to the next"),
+    ("i", "", "whole change, or only the new"),
+    ("tab", "next", "next held card"),
+    ("esc", "back", "go back"),
 ];
 
 impl Command {
     /// Whether the footer offers it for this card.
     pub fn suits(self, card: Option<&CardView>) -> bool {
-        let Some(CardView { status, need, .. }) = card else {
+        let Some(CardView { status, need, pull_request, .. }) = card else {
             return matches!(self, Command::Add | Command::Help | Command::Quit);
         };
         match self {
             Command::Approve => *status == Status::Idea || matches!(need, Some(Need::PlanApproval | Need::Ruling)),
-            Command::Answer => matches!(status, Status::Blocked | Status::Review),
-            Command::Merge => matches!(status, Status::Review | Status::Landing) && need.is_some(),
+            Command::Answer => *need == Some(Need::Answer),
+            Command::Comment => !matches!(status, Status::Done | Status::Dropped) && *need != Some(Need::Answer),
+            Command::Review => matches!(status, Status::Review | Status::Landing | Status::Done),
+            Command::Merge => {
+                matches!(status, Status::Review | Status::Landing) && need.is_some() && pull_request.is_none()
+            }
             Command::Retry | Command::Open => {
                 *status == Status::Blocked && matches!(need, Some(Need::Decision | Need::Ruling))
             }

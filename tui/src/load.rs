@@ -2,41 +2,41 @@
 
 use std::io::{Read, Seek, SeekFrom};
 use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::time::{Duration, Instant};
 
-use prd_model::CardId;
-use prd_runner::{Client, Report, Request, Result, Select};
+use prd_model::{CardId, Patch};
+use prd_runner::{Client, Report, Request, Result, Select, Since};
 
+use crate::diff::{Diff, paint};
 use crate::page::{self, Page};
 use crate::terminal::Wake;
-use crate::{Loaded, Tab, Want};
+use crate::{Loaded, Sheet, Tab, Want};
 
 /// How often the backlog's revision file is looked at.
 const LOOK: Duration = Duration::from_millis(25);
 /// How much of the end of a log is shown.
 const LOG: u64 = 64 << 10;
 
+type Load = dyn FnMut(&Client, Want) -> Result<Option<Loaded>> + Send;
+
 /// Starts two loaders, so that a slow diff or report never keeps the cards from being fresh. Each ends with the
 /// sender that is returned for it.
 pub fn start(client: &Client, loaded: &Sender<Wake>) -> [Sender<Want>; 2] {
-    let cards: fn(&Client, Want) -> Result<Option<Loaded>> =
-        |client, _| Ok(Some(Loaded::Cards(Box::new(client.request(Request::read(Select::All))?))));
-    [cards, wanted].map(|load| {
+    let spawn = |load: Box<Load>| {
         let client = client.clone();
         let loaded = loaded.clone();
         let (sender, wants) = mpsc::channel();
         std::thread::spawn(move || keep_fresh(&client, &wants, &loaded, load));
         sender
-    })
+    };
+    let cards = |client: &Client, _| Ok(Some(Loaded::Cards(Box::new(client.request(Request::read(Select::All))?))));
+    let mut diffs = Diffs { latest: None, board: loaded.clone() };
+    [spawn(Box::new(cards)), spawn(Box::new(move |client, want| wanted(client, want, &mut diffs)))]
 }
 
-fn keep_fresh(
-    client: &Client,
-    wants: &Receiver<Want>,
-    loaded: &Sender<Wake>,
-    load: fn(&Client, Want) -> Result<Option<Loaded>>,
-) {
+fn keep_fresh(client: &Client, wants: &Receiver<Want>, loaded: &Sender<Wake>, mut load: Box<Load>) {
     let mut want = Want::Nothing;
     loop {
         let seen = stamp(client, want);
@@ -76,9 +76,49 @@ fn stamp(client: &Client, want: Want) -> (Option<std::time::SystemTime>, Option<
     (client.last_change(), log.map(|file| file.len()))
 }
 
-fn wanted(client: &Client, want: Want) -> Result<Option<Loaded>> {
+/// Keeps the diff under review, so that it is read and coloured only once.
+struct Diffs {
+    latest: Option<(Option<Patch>, Arc<Diff>)>,
+    board: Sender<Wake>,
+}
+
+impl Diffs {
+    fn sheet(&mut self, client: &Client, card: CardId, since: Since) -> Result<Sheet> {
+        let (view, record) = client.show(card)?;
+        let diff = self.of(client, client.change(&record, since)?)?;
+        let brief = page::brief(&view, &record, !diff.files.is_empty());
+        Ok(Sheet {
+            card,
+            since,
+            brief,
+            diff,
+            was_reviewed: record.work.commented_on.is_some(),
+            drafts: record.work.drafts,
+        })
+    }
+
+    fn of(&mut self, client: &Client, change: Option<Patch>) -> Result<Arc<Diff>> {
+        if let Some((_, diff)) = self.latest.as_ref().filter(|(known, _)| *known == change) {
+            return Ok(Arc::clone(diff));
+        }
+        let patch = change
+            .as_ref()
+            .map(|patch| client.repo.objects().patch(&patch.from, &patch.to, &["-U3"], &[]))
+            .transpose()?;
+        let diff = Arc::new(Diff::parse(&patch.unwrap_or_default())?);
+        let unpainted = Arc::downgrade(&diff);
+        let board = self.board.clone();
+        std::thread::spawn(move || paint(&unpainted, || _ = board.send(Wake::Loaded(Loaded::Painted))));
+        self.latest = Some((change, Arc::clone(&diff)));
+        Ok(diff)
+    }
+}
+
+fn wanted(client: &Client, want: Want, diffs: &mut Diffs) -> Result<Option<Loaded>> {
     Ok(Some(match want {
         Want::Nothing => return Ok(None),
+        Want::Digest => Loaded::Digest(client.digest(None)?),
+        Want::Review(card, since) => Loaded::Review(diffs.sheet(client, card, since)?),
         Want::Report => Loaded::Report(Report::new(client, None, true)?),
         Want::Timeline => Loaded::Timeline(client.request(Request::Timeline)?.timeline),
         Want::Graph => Loaded::Page(want, page::graph(&client.graph()?)),
@@ -94,16 +134,14 @@ fn detail(client: &Client, id: CardId, tab: Tab) -> Result<Page> {
         Tab::Card => client.show(id).map(|(view, record)| page::requirement(&view, &record, &client.repo))?,
         Tab::Plan => Page::of(&client.show(id)?.1.work.plan.unwrap_or_default()),
         Tab::Gates => page::findings(&client.show(id)?.1),
-        Tab::Diff => {
-            page::diff(&String::from_utf8_lossy(&client.diff(&client.show(id)?.1, prd_runner::Since::Start, &[])?))
-        }
+        Tab::Diff => page::diff(&String::from_utf8_lossy(&client.diff(&client.show(id)?.1, Since::Start, &[])?)),
         Tab::Log => {
             let mut bytes = Vec::new();
             if let Ok(mut file) = std::fs::File::open(prd_runner::log_file(&client.repo, Some(id))) {
                 file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(LOG)))?;
                 file.take(LOG).read_to_end(&mut bytes)?;
             }
-            Page::of(&String::from_utf8_lossy(&bytes))
+            page::log(&String::from_utf8_lossy(&bytes))
         }
     })
 }

@@ -7,14 +7,17 @@ use std::time::Duration;
 
 use crossterm::event::{self, Event};
 use prd_backlog::now;
-use prd_model::{CardId, Spec};
-use prd_runner::{Client, Intake, Request, Response};
+use prd_model::CardId;
+use prd_runner::{Action, Client, Error, Intake, Request, Response};
 
 use crate::screen::Screen;
 use crate::{App, Effect, Loaded, Want, draw, load};
 
 /// How often the clocks and `close` are looked at.
 const TICK: Duration = Duration::from_millis(200);
+
+/// After this many milliseconds without a key, the person is taken to be away.
+const AWAY: u64 = 10 * 60_000;
 
 /// What wakes the board.
 pub(crate) enum Wake {
@@ -34,6 +37,7 @@ pub fn board(client: &Client, mut app: App, close: &AtomicBool, away: &AtomicBoo
     read_terminal(sender.clone());
     let mut want = Want::Nothing;
     let mut second = 0;
+    let mut last_key = now();
     while !close.load(Ordering::Relaxed) {
         let woken = wakes.recv_timeout(TICK).ok();
         // While a run is up its clocks move once a second.
@@ -46,17 +50,28 @@ pub fn board(client: &Client, mut app: App, close: &AtomicBool, away: &AtomicBoo
                 if app.take(new) {
                     io::stdout().write_all(b"\x07")?;
                 }
+                if now().saturating_sub(last_key) > AWAY {
+                    app.greet();
+                }
                 (None, None)
             }
-            Some(Wake::Terminal(event, reading)) => (app.event(event?), Some(reading)),
+            Some(Wake::Terminal(event, reading)) => {
+                last_key = now();
+                (app.event(event?), Some(reading))
+            }
         };
         match effect {
             Some(Effect::Quit) => break,
             Some(Effect::Send(request, done)) => {
                 send(client, &sender, move |client| client.request(request).map(|response| with_notes(done, response)))
             }
-            Some(Effect::Add(title)) => send(client, &sender, move |client| {
-                let lines = vec![Intake::new(&client.repo).line(Spec { title, ..Spec::default() }, None, false)?];
+            Some(Effect::Draft(id, spot, since, text)) => send(client, &sender, move |client| {
+                client.request(Request::act(id, Action::Draft(client.comment_at(id, spot, since, text)?)))?;
+                Ok("The draft is kept; s sends the review".into())
+            }),
+            Some(Effect::Merge(id)) => send(client, &sender, move |client| merge(client, id)),
+            Some(Effect::Add(spec)) => send(client, &sender, move |client| {
+                let lines = vec![Intake::new(&client.repo).line(spec, None, false)?];
                 let response = client.request(Request::Add { lines, dry_run: false })?;
                 Ok(with_notes(format!("Added idea {}", response.cards[0].id), response))
             }),
@@ -106,6 +121,18 @@ fn send(
 
 fn with_notes(done: String, response: Response) -> String {
     response.unchanged.is_empty().then_some(done).into_iter().chain(response.notes).collect::<Vec<_>>().join("; ")
+}
+
+/// The command brings up a run of its own for this card, which the board then shows like any other.
+fn merge(client: &Client, id: CardId) -> prd_runner::Result<String> {
+    let mut prd = std::process::Command::new(std::env::current_exe()?);
+    let output = prd.args(["merge", &id.to_string()]).current_dir(&client.repo.checkout).output()?;
+    let last_line = |bytes: &[u8]| String::from_utf8_lossy(bytes).lines().last().map(str::to_owned);
+    match output.status.code() {
+        Some(0) => Ok(format!("Landed card {id}")),
+        Some(1) => Err(Error::new(String::from_utf8_lossy(&output.stderr).trim())),
+        _ => Err(Error::new(last_line(&output.stdout).unwrap_or_default())),
+    }
 }
 
 fn leave(client: &Client, command: &str, id: CardId) -> io::Result<()> {

@@ -1,7 +1,8 @@
 //! Styles and symbols. Only the terminal's own palette and background are used, so light and dark themes both
 //! work, and whatever colour says, a symbol or a word says too.
 
-use prd_model::{Status, Verdict};
+use prd_model::{Need, Status, Verdict};
+use prd_runner::CardView;
 use ratatui::style::Style;
 
 pub const PLAIN: Style = Style::new();
@@ -18,13 +19,23 @@ pub fn status(status: Status) -> (&'static str, Style) {
         Status::Idea => ("·", PLAIN),
         Status::Ready => ("○", GOOD),
         Status::Waiting => ("…", Style::new().blue()),
-        Status::Conflict => ("×", WARN),
+        Status::Conflict => ("≈", WARN),
         Status::Running => ("●", ACCENT),
         Status::Landing => ("↓", ACCENT),
-        Status::Review => ("?", BAD),
+        Status::Review => ("◆", BAD),
         Status::Blocked => ("!", BAD),
         Status::Done => ("✓", GOOD),
         Status::Dropped => ("-", DIM),
+    }
+}
+
+/// A card's symbol, word and colour, which tell a question from other trouble.
+pub fn standing(card: &CardView) -> (&'static str, String, Style) {
+    let (symbol, style) = status(card.status);
+    match card.need {
+        Some(Need::Answer) => ("?", "question".into(), style),
+        Some(Need::PlanApproval) => ("◆", "plan to approve".into(), style),
+        _ => (symbol, card.status.to_string(), style),
     }
 }
 

@@ -1,8 +1,10 @@
 //! Keys in, screens out.
 
 use crossterm::event::KeyCode;
-use prd_runner::{Report, Response};
-use prd_tui::{App, Effect, Loaded, page};
+use prd_model::{CardId, Comment};
+use prd_runner::{Digest, OpenFinding, Report, Response, Since, by_urgency};
+use prd_tui::diff::{Diff, paint};
+use prd_tui::{App, Effect, Loaded, Sheet, page};
 use ratatui::Terminal;
 use ratatui::backend::TestBackend;
 use serde_json::{Value, from_value, json};
@@ -84,6 +86,14 @@ fn with_views() -> App {
         (2, 2, json!("implement"), 40, 200),
     ];
     let spans = spans.map(|(job, card, role, from, to)| json!({"job": job, "card": card, "role": role, "from": from * 1000, "to": to * 1000}));
+    let cards = response().cards;
+    let findings = vec![OpenFinding { card: CardId(1), text: "src/db.rs:4: the name `x` says little".into() }];
+    app.take(Loaded::Digest(Digest {
+        needs_you: by_urgency(&cards),
+        landed: cards[..1].into(),
+        proposed: cards[5..6].into(),
+        findings,
+    }));
     app.take(Loaded::Timeline(from_value(json!(spans)).unwrap()));
     app.take(Loaded::Page(prd_tui::Want::Graph, page::graph(&response().cards[1..])));
     app
@@ -91,9 +101,15 @@ fn with_views() -> App {
 
 #[test]
 fn every_view_narrow_and_wide() {
-    for (name, keys) in
-        [("lanes", "kk"), ("graph", "2"), ("matrix", "3lll"), ("timeline", "4"), ("help", "?"), ("answer", "tA comma")]
-    {
+    for (name, keys) in [
+        ("lanes", "kk"),
+        ("graph", "2"),
+        ("matrix", "3lll"),
+        ("timeline", "4"),
+        ("help", "?"),
+        ("summary", "5"),
+        ("answer", "tA comma"),
+    ] {
         let mut app = with_views();
         press(&mut app, keys);
         insta::assert_snapshot!(name, format!("{}\n{}", screen(&mut app, 80, 24), screen(&mut app, 160, 24)));
@@ -110,7 +126,7 @@ fn an_empty_board_says_what_to_do() {
 #[test]
 fn keys_become_requests_and_the_destructive_ones_ask_first() {
     for (keys, effect) in [
-        ("aNew idea\n", r#"Add("New idea")"#),
+        ("aNew idea\n", r#"Add(Spec { title: "New idea""#),
         ("tComma\n", r#"ids: [CardId(5)], action: Answer("Comma")"#),
         ("/ui\ny", "ids: [CardId(6)], action: Approve"),
         ("g+", "priority: Some(1)"),
@@ -148,10 +164,73 @@ fn no_keys_at_no_size_panic_or_let_an_escape_through() {
         for _ in 0..25 {
             press(
                 &mut app,
-                &rng.choice("1234jkhlgG \n\t\u{1b}at/?dm界".chars().collect::<Vec<_>>()).unwrap().to_string(),
+                &rng.choice("12345jkhlgG \n\t\u{1b}at/?dm界vcsx[]npi".chars().collect::<Vec<_>>()).unwrap().to_string(),
             );
             app.take(Loaded::Page(app.want(), page::Page::of(&"a \u{1b}[2J line\n".repeat(rng.usize(..50)))));
+            app.take(Loaded::Review(sheet()));
             assert!(!screen(&mut app, rng.u16(1..170), rng.u16(1..40)).contains('\u{1b}'), "seed {seed}");
         }
     }
+}
+
+const PATCH: &str = "diff --git a/src/auth.rs b/src/auth.rs\nindex 1111111..2222222 100644\n--- a/src/auth.rs\n+++ b/src/auth.rs\n\
+@@ -10,3 +10,4 @@ fn limit() {\n let window = 60;\n-let most = 5;\n+let most = 10;\n\
++let note = \"a line that is much too long for a narrow screen, with \u{1b}[2J and 界 in it\";\n }\n\
+diff --git a/old name.txt b/new name.txt\nsimilarity index 100%\nrename from old name.txt\nrename to new name.txt\n\
+diff --git a/logo.png b/logo.png\nindex 1111111..2222222 100644\nBinary files a/logo.png and b/logo.png differ\n";
+
+fn sheet() -> Sheet {
+    let diff = std::sync::Arc::new(Diff::parse(PATCH.as_bytes()).unwrap());
+    let drafts = vec![Comment { at: "src/auth.rs:10-11".parse().ok(), ..Comment::plain("Why ten?") }];
+    Sheet { card: CardId(8), since: Since::Review, brief: page::Page::of("Files"), diff, drafts, was_reviewed: true }
+}
+
+fn reviewing() -> App {
+    let mut app = app();
+    press(&mut app, "jv");
+    app.take(Loaded::Review(sheet()));
+    app
+}
+
+#[test]
+fn the_review_screen_narrow_and_wide() {
+    let mut app = reviewing();
+    insta::assert_snapshot!("review", format!("{}\n{}", screen(&mut app, 80, 24), screen(&mut app, 160, 24)));
+}
+
+#[test]
+fn review_keys_become_comments_on_the_right_lines() {
+    for (keys, effect) in [
+        ("]jjcWhy\n", "first: 10, last: 10, is_removed: false"),
+        ("j\njjjcWhy\n", "first: 11, last: 11, is_removed: true"),
+        ("njvjjjcWhy\n", "first: 10, last: 12, is_removed: false"),
+        ("cAll of it\n", r#"Draft(Comment { text: "All of it", at: None"#),
+        ("njjjx", r#"Discard(Comment { text: "Why ten?""#),
+        ("s\n", r#"Comment(Comment { text: """#),
+        ("my", "ids: [CardId(8)], action: Merge"),
+    ] {
+        let got = format!("{:?}", press(&mut reviewing(), keys));
+        assert!(got.contains(effect), "{keys:?}: {got}");
+    }
+}
+
+#[test]
+fn a_diff_gets_syntax_colours_and_its_changed_words() {
+    let diff = std::sync::Arc::new(
+        Diff::parse(PATCH.replace("+let note", " let note").replace("-10,3", "-10,4").as_bytes()).unwrap(),
+    );
+    paint(&std::sync::Arc::downgrade(&diff), || {});
+    let parts = diff.rows[4].painted.get().unwrap();
+    assert!(parts[0].content == "let" && parts[0].style.fg.is_some(), "{parts:?}");
+    assert!(parts.iter().any(|part| part.content == "10" && part.style == page::GOOD.reversed()), "{parts:?}");
+}
+
+#[test]
+fn one_key_turns_a_finding_into_a_card_and_a_paste_keeps_its_lines() {
+    let got = format!("{:?}", press(&mut with_views(), "5Gy"));
+    assert!(got.contains("Add(Spec { title: \"src/db.rs:4: the name"), "{got}");
+    let mut app = app();
+    press(&mut app, "t");
+    app.paste("One\r\nTwo");
+    assert!(format!("{:?}", press(&mut app, "\n")).contains(r#"Answer("One\nTwo")"#));
 }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use prd_model::text::headline;
 use prd_model::{CardId, Comment, Record, Spot, Status};
-use prd_runner::{Action, CardView, Client, Intake, Options, Report, Request, Result, Run, Select};
+use prd_runner::{Action, CardView, Client, Intake, Options, Report, Request, Result, Run, Select, Since};
 use prd_tui::page::{self, Page};
 
 use super::capture::{standing, text_or_stdin};
@@ -42,9 +42,12 @@ pub fn comment(
 ) -> Result<u8> {
     let text = text_or_stdin(text.unwrap_or_default())?;
     let comment = match at {
-        Some(spot) => {
-            client.comment_at(id, Spot { path: Intake::new(&client.repo).path(here, &spot.path), ..spot }, text)?
-        }
+        Some(spot) => client.comment_at(
+            id,
+            Spot { path: Intake::new(&client.repo).path(here, &spot.path), ..spot },
+            Since::Start,
+            text,
+        )?,
         None => Comment::plain(&text),
     };
     match is_draft {

@@ -39,7 +39,7 @@ pub fn demo(keep: bool) -> Result<u8> {
     } else {
         run::with_lines(started, out)?
     };
-    let code = run::conclude(summary, on_board, out)?;
+    let code = run::conclude(&client, summary, on_board, out)?;
     output::note(&match keep {
         true => format!(
             "\nlook around with: cd {} && prd show 7 && git log --graph --oneline",

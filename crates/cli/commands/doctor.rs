@@ -48,7 +48,7 @@ pub fn doctor(client: &Client, restore: bool, out: Output) -> Result<u8> {
             checks.add(&check, site.describe_agent(name));
         }
         if config.land == Land::Pr {
-            checks.add("gh", gh());
+            checks.add("gh", prd_worker::check_gh(repo, &config));
         }
         if let Some(virtualenv) = prd_worker::virtualenv(repo, &config) {
             checks.add(
@@ -82,12 +82,6 @@ fn config_file(client: &Client) -> Result<String> {
     let unread =
         if unread.is_empty() { unread } else { format!("; {unread} is not read, since it is not at the root") };
     Ok(format!("there is no prd.toml, so the defaults apply{unread}"))
-}
-
-fn gh() -> Result<String> {
-    let runs = std::process::Command::new("gh").arg("--version").output().is_ok();
-    runs.then(|| "found".into())
-        .ok_or_else(|| Error::new("gh is not on PATH").hint("install the GitHub CLI, and run gh auth login"))
 }
 
 fn page(name: &str, result: &Result<String>) -> Page {

@@ -74,7 +74,9 @@ pub fn diff(client: &Client, id: CardId, stat: bool, since_review: bool, out: Ou
     out.result(&json!({"id": id, "diff": patch}), |_| page::diff(&patch))
 }
 
-pub fn log(client: &Client, id: CardId, follow: bool, out: Output) -> Result<u8> {
+pub fn log(client: &Client, id: CardId, follow: bool, tests: bool, out: Output) -> Result<u8> {
+    let locate = if tests { prd_runner::test_log_file } else { prd_runner::log_file };
+    let show = if tests { Page::of } else { page::log };
     let mut offset = 0;
     let mut asked = None::<Instant>;
     let mut moving = true;
@@ -87,7 +89,7 @@ pub fn log(client: &Client, id: CardId, follow: bool, out: Output) -> Result<u8>
             asked = Some(Instant::now());
         }
         let mut bytes = Vec::new();
-        if let Ok(mut file) = std::fs::File::open(prd_runner::log_file(&client.repo, Some(id))) {
+        if let Ok(mut file) = std::fs::File::open(locate(&client.repo, Some(id))) {
             file.seek(SeekFrom::Start(offset))?;
             file.read_to_end(&mut bytes)?;
         }
@@ -98,8 +100,8 @@ pub fn log(client: &Client, id: CardId, follow: bool, out: Output) -> Result<u8>
         let text = String::from_utf8_lossy(&bytes);
         if !moving {
             output::note(if offset == 0 { "nothing has been logged" } else { "" });
-            return out.result(&json!({"id": id, "log": text}), |_| Page::of(&text));
-        } else if !output::print_more(&Page::of(&text))? {
+            return out.result(&json!({"id": id, "log": text}), |_| show(&text));
+        } else if !output::print_more(&show(&text))? {
             return Ok(0);
         }
         std::thread::sleep(Duration::from_millis(100));

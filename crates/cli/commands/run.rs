@@ -24,7 +24,7 @@ pub fn run(client: &Client, jobs: Option<usize>, watch: bool, yes: bool, out: Ou
         run.accounts().iter().for_each(|account| output::note(account));
     }
     let summary = if on_board { with_board(client, run, "", Duration::ZERO)? } else { with_lines(run, out)? };
-    conclude(summary, on_board, out)
+    conclude(client, summary, on_board, out)
 }
 
 pub fn line(notice: &Notice) -> Page {
@@ -87,16 +87,21 @@ pub fn with_board(client: &Client, run: Run, label: &str, linger: Duration) -> R
     summary
 }
 
-pub fn conclude(summary: Summary, on_board: bool, out: Output) -> Result<u8> {
-    let Summary { landed, spent, millis, interrupted, pause, left, ideas } = summary;
+pub fn conclude(client: &Client, summary: Summary, on_board: bool, out: Output) -> Result<u8> {
+    let Summary { landed, spent, started, millis, interrupted, pause, mut left, ideas } = summary;
     let needs_person = left.iter().any(|card| card.need.is_some());
     let any_left = !left.is_empty();
     let value = json!({"landed": landed, "cost": spent, "millis": millis, "interrupted": interrupted, "pause": pause, "left": left});
     _ = out.result(&value, |_| {
-        let mut page =
-            Page::of(&format!("Landed {} in {} ({}).", count(landed, "card"), duration(millis), dollars(spent)));
+        let cost = spent.map_or(String::new(), |_| format!(" ({})", dollars(spent)));
+        let mut page = Page::of(&format!("Landed {} in {}{cost}.", count(landed, "card"), duration(millis)));
         if let Some(pause) = &pause {
             page.text(0, &format!("No more were started: {pause}."), BAD);
+        }
+        // The run is over, so a store that cannot be read now costs only this part of the page.
+        if let Ok(digest) = client.digest(Some(started)) {
+            page.append(page::digest(&digest));
+            left.retain(|card| card.need.is_none());
         }
         if !left.is_empty() {
             page.append(page::status(&Response { cards: left, ..Response::default() }));

@@ -130,6 +130,7 @@ impl Explainer<'_> {
                 ref state => state.needs_person().then_some(Need::Decision),
             },
             cost: card.cost,
+            proposed_by: card.proposed_by,
             since: card.changed,
             ..CardView::default()
         };
@@ -154,6 +155,7 @@ impl Explainer<'_> {
                 view.hint = format!("a run lands it once the way is clear, and so does prd merge {id}")
             }
             State::Landing(_) => self.add_queue(view, card),
+            State::Review { pull_request: Some(url), .. } => view.pull_request = Some(url.clone()),
             State::Review { pull_request: None, .. } => {
                 let ids = self
                     .world
@@ -164,7 +166,7 @@ impl Explainer<'_> {
                     .collect::<Vec<_>>()
                     .join(" ");
                 view.hint = format!(
-                    "read prd show {id} and prd diff {id}; then run prd merge {ids}, or send it back with prd answer"
+                    "read prd show {id} and prd diff {id}; then run prd merge {ids}, or send it back with prd comment"
                 );
             }
             State::Blocked { need, .. } => {

@@ -45,6 +45,11 @@ pub struct CardView {
     /// Set when it waits for a person.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub need: Option<Need>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pull_request: Option<String>,
+    /// The card whose agent had this idea.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub proposed_by: Option<CardId>,
     /// Its agent's latest action.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub action: String,
@@ -126,6 +131,7 @@ pub struct Span {
 pub struct Summary {
     pub landed: usize,
     pub spent: Option<f64>,
+    pub started: u64,
     pub millis: u64,
     pub interrupted: bool,
     /// Why approved cards were not started.

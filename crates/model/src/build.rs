@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{BranchName, CardId, CommitId, Finding, Phase, Piece, Revision, TaskNumber, Unit};
+use crate::{BranchName, CardId, CommitId, Finding, Phase, Piece, Published, Revision, TaskNumber, Unit};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -100,6 +100,8 @@ pub struct Passage {
     pub repairs: Vec<CommitId>,
     /// The tip of its pull request's branch.
     pub pushed: Option<CommitId>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub published: Option<Published>,
     /// An agent moved the target, so the card's work being there does not make it done.
     pub moved_target: bool,
 }

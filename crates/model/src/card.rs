@@ -41,6 +41,9 @@ pub struct Card {
     pub notes: Vec<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub reverts: Option<CardId>,
+    /// The card whose agent had this idea.
+    #[serde(skip_serializing_if = "is_default")]
+    pub proposed_by: Option<CardId>,
     /// Set in a card that is dropped because its landing was undone.
     #[serde(skip_serializing_if = "is_default")]
     pub undone: Option<Undone>,

@@ -40,6 +40,7 @@ pub struct Config {
     pub append_only: AppendOnly,
     pub land: Land,
     remote: Option<String>,
+    upstream: Option<String>,
     pub overlap: Overlap,
     #[serde(rename = "engine")]
     pub builder: Builder,
@@ -288,6 +289,11 @@ impl Config {
 
     pub fn remote(&self) -> &str {
         self.remote.as_deref().unwrap_or("origin")
+    }
+
+    /// The remote in whose repository pull requests are opened. It differs from `remote` where that is a fork.
+    pub fn upstream(&self) -> &str {
+        self.upstream.as_deref().unwrap_or(self.remote())
     }
 
     fn check_agents(&self) -> Result<(), Error> {

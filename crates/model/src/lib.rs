@@ -13,6 +13,7 @@ mod line;
 mod outcome;
 mod pattern;
 mod piece;
+mod pull_request;
 mod spec;
 mod state;
 pub mod step;
@@ -29,11 +30,12 @@ pub use error::{Error, Result};
 pub use ids::{BranchName, CardId, CommitId, Revision, StepId, TaskNumber};
 pub use line::{Line, Record};
 pub use outcome::{
-    Advanced, Answer, Fault, Finished, Fit, GateResult, Laid, Outcome, PullRequest, Resolution, Review, Stacked,
-    Tested, Usage, Written,
+    Advanced, Answer, Fault, Finished, Fit, GateResult, Laid, Outcome, Resolution, Review, Stacked, Tested, Usage,
+    Written,
 };
 pub use pattern::{BadPattern, PathTags, Pattern, folders};
 pub use piece::{Cause, Clash, Patch, Phase, Piece, Session, Unit};
+pub use pull_request::{Feedback, News, Published, PullRequest};
 pub use spec::{Size, Spec, limits, normalize_path, normalize_tag};
 pub use state::{Landing, Need, State, Status};
 pub use step::{Step, StepKind};

@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    BranchName, CardId, CommitId, Conflict, Finding, Footing, Footprint, GateName, Observed, Patch, Session, Spec,
-    Verdict,
+    BranchName, CardId, CommitId, Conflict, Finding, Footing, Footprint, GateName, Observed, Patch, PullRequest,
+    Session, Spec, Verdict,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -203,17 +203,6 @@ pub enum Advanced {
     BaseMoved,
     /// Nothing has changed. Each card that is itself held up has the reason.
     Refused(Vec<Option<String>>),
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum PullRequest {
-    Open,
-    Closed,
-    /// This commit is now on the local target.
-    Merged(CommitId),
-    /// It cannot go on for now, for this reason.
-    Delayed(String),
 }
 
 /// Why a step did not come to its end. The variant says whose trouble that is.

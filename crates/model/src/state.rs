@@ -71,6 +71,8 @@ pub enum Status {
     Idea,
     Ready,
     Waiting,
+    /// It waits its turn, since it shares a file or a tag. People read "overlap", so that only merges have conflicts.
+    #[strum(serialize = "overlap")]
     Conflict,
     Running,
     Landing,
@@ -84,6 +86,9 @@ impl std::str::FromStr for Status {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
+        if text.trim().eq_ignore_ascii_case("conflict") {
+            return Ok(Status::Conflict);
+        }
         let all = <Status as strum::VariantArray>::VARIANTS;
         let found = all.iter().find(|status| status.to_string().eq_ignore_ascii_case(text.trim()));
         found.copied().ok_or_else(|| format!("the status {text:?} is none of {}", crate::text::some(all, all.len())))

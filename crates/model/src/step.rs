@@ -5,7 +5,9 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{BranchName, CardId, Clash, CommitId, Finding, GateName, Layer, Patch, Role, Session, StepId, Unit};
+use crate::{
+    BranchName, CardId, Clash, CommitId, Finding, GateName, Layer, Patch, Published, Role, Session, StepId, Unit,
+};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Step {
@@ -70,11 +72,9 @@ pub enum StepKind {
     },
     Publish(Publish),
     /// Asks about a pull request, and once it is merged brings the target up to the remote one.
-    Follow {
-        url: String,
-        target: BranchName,
-        tip: CommitId,
-    },
+    Follow(Follow),
+    /// Closes the pull request at this address.
+    Close(String),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -241,12 +241,23 @@ pub struct Candidate {
 pub struct Publish {
     pub branch: BranchName,
     pub target: BranchName,
-    /// From a commit of the target.
+    /// From a commit of the target, or with a `base` from the card's footing.
     pub patch: Patch,
+    /// The branch of the pull request that it is built on, with its tip.
+    pub base: Option<(BranchName, CommitId)>,
     pub pushed: Option<CommitId>,
     pub message: String,
     pub title: String,
     pub body: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Follow {
+    pub published: Published,
+    pub branch: BranchName,
+    pub pushed: Option<CommitId>,
+    pub target: BranchName,
+    pub tip: CommitId,
 }
 
 impl StepKind {

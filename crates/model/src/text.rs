@@ -51,6 +51,7 @@ pub fn count(number: usize, noun: &str) -> String {
 pub fn duration(millis: u64) -> String {
     match millis / 1000 {
         seconds @ ..60 => format!("{seconds}s"),
+        seconds @ ..600 if seconds % 60 > 0 => format!("{}m{:02}s", seconds / 60, seconds % 60),
         seconds @ ..3600 => format!("{}m", seconds / 60),
         seconds => format!("{}h{:02}m", seconds / 3600, seconds / 60 % 60),
     }

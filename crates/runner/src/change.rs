@@ -44,8 +44,8 @@ impl Client {
     }
 
     /// A comment on lines of a file as the card has it, with the part of the diff around them.
-    pub fn comment_at(&self, id: CardId, spot: Spot, text: String) -> Result<Comment> {
-        let patch = match self.change(&self.show(id)?.1, Since::Start)? {
+    pub fn comment_at(&self, id: CardId, spot: Spot, since: Since, text: String) -> Result<Comment> {
+        let patch = match self.change(&self.show(id)?.1, since)? {
             Some(patch) => patch,
             None => {
                 let tip = self.repo.refs().tip(&self.repo.target(self.config()?.target.as_deref())?)?;

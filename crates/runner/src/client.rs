@@ -6,11 +6,11 @@ use std::time::{Duration, Instant, SystemTime};
 
 use prd_git::Repo;
 use prd_model::Config;
-use prd_model::{CardId, Record, Status};
+use prd_model::{CardId, Published, Record, Status};
 
 use crate::desk::{Desk, StoreLock};
 use crate::socket::{self, PATIENCE, Sent};
-use crate::{CardView, Error, Request, Response, Result, Select};
+use crate::{Action, CardView, Error, Request, Response, Result, Select};
 
 #[derive(Clone)]
 pub struct Client {
@@ -63,12 +63,32 @@ impl Client {
         if !request.is_open_to_agents() && !matches!(request, Request::Edit { id, .. } if refines(id)) {
             self.check_person()?;
         }
-        match self.reach(&request)? {
-            Reached::Run(response) => Ok(*response),
+        let is_drop = matches!(request, Request::Act { action: Action::Drop, .. });
+        let mut response = match self.reach(&request)? {
+            Reached::Run(response) => *response,
             Reached::Store(lock, id) => {
-                Desk::serve_once(self.repo.clone(), self.config()?, lock, id.as_deref(), request)
+                Desk::serve_once(self.repo.clone(), self.config()?, lock, id.as_deref(), request)?
+            }
+        };
+        if is_drop {
+            self.close_pull_requests(&mut response)?;
+        }
+        Ok(response)
+    }
+
+    /// Whoever drops a card closes its pull request, so that this needs no run.
+    fn close_pull_requests(&self, dropped: &mut Response) -> Result<()> {
+        let ids = dropped.cards.iter().map(|card| card.id).filter(|id| !dropped.unchanged.contains(id)).collect();
+        for record in self.request(Request::records(Select::These(ids)))?.records {
+            if let Some(Published { url, .. }) = record.work.begun().and_then(|build| build.passage.published.as_ref())
+            {
+                dropped.notes.push(match prd_worker::close_pull_request(&self.repo, &self.config()?, url) {
+                    Ok(()) => format!("closed {url}"),
+                    Err(error) => format!("close {url} yourself, since {error}"),
+                });
             }
         }
+        Ok(())
     }
 
     pub fn show(&self, id: CardId) -> Result<(CardView, Record)> {

@@ -4,6 +4,7 @@ mod change;
 mod clean;
 mod client;
 mod desk;
+mod digest;
 mod draft;
 mod facts;
 mod import;
@@ -16,6 +17,7 @@ mod surveyor;
 pub use change::Since;
 pub use clean::{Leftover, clean, leftovers};
 pub use client::Client;
+pub use digest::{Digest, OpenFinding, by_urgency};
 pub use draft::{refine_prompt, split};
 pub use import::Import;
 pub use intake::Intake;
@@ -24,6 +26,6 @@ pub use prd_engine::{
     Stats, Summary, TaskView,
 };
 pub use prd_model::{Error, Result};
-pub use prd_worker::log_file;
+pub use prd_worker::{log_file, test_log_file};
 pub use report::Report;
 pub use run::{Handle, Run, check_commits};

@@ -12,6 +12,7 @@ use prd_agent::Cancel;
 use prd_backlog::now;
 use prd_engine::{Action, Effect, Event, Notice, Options, Request, Response, RunView, Select, Summary};
 use prd_git::Repo;
+use prd_model::config::Land;
 use prd_model::text::headline;
 use prd_model::{CardId, CommitId, Error, Fault, Result, Step, StepId};
 use prd_worker::{Sign, Site};
@@ -111,6 +112,9 @@ impl Run {
         site.reap();
         if options.only.is_none() {
             config.agent_names().into_iter().try_for_each(|name| site.agent(name).map(drop))?;
+            if config.land == Land::Pr {
+                prd_worker::check_gh(&repo, &config)?;
+            }
         }
         repo.wait_for_git()?;
         repo.pool().repair()?;

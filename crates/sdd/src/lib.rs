@@ -2,6 +2,7 @@
 //! read and write. Nothing here does I/O.
 
 mod due;
+mod feedback;
 pub mod ledger;
 pub mod message;
 mod method;

@@ -36,7 +36,7 @@ pub struct Method<'a> {
     card: &'a Card,
     work: &'a mut Work,
     practice: &'a Practice,
-    out: Consequences,
+    pub(crate) out: Consequences,
 }
 
 impl<'a> Method<'a> {
@@ -53,7 +53,7 @@ impl<'a> Method<'a> {
         method.out
     }
 
-    fn build(&mut self) -> Option<&mut Build> {
+    pub(crate) fn build(&mut self) -> Option<&mut Build> {
         match &mut self.work.progress {
             Progress::Begun(build) => Some(build),
             _ => None,
@@ -356,6 +356,7 @@ impl<'a> Method<'a> {
         self.work.attempt_calls = self.work.calls.len();
         let Some(build) = self.build() else { return };
         build.passage.repairs.clear();
+        build.passage.published.iter_mut().for_each(|published| published.rounds = 0);
         build.passage.clearance = None;
         build.passage.moved_target = false;
         build.judgement.wording = Wording::Unchecked;
@@ -442,10 +443,6 @@ impl<'a> Method<'a> {
         // A card that is parked is tested again and again with the same result.
         self.work.gates.pop_if(|gate| gate.unit == Subject::Landing && gate.verdict == Verdict::Passed);
         self.work.gates.push(gate(Subject::Landing, 0, commit, GateResult::new(GateName::Tests, verdict, evidence)));
-    }
-
-    pub fn pushed(&mut self, commit: CommitId) {
-        self.build().into_iter().for_each(|build| build.passage.pushed = Some(commit.clone()));
     }
 
     pub fn moved_target(&mut self) {

@@ -107,9 +107,9 @@ fn set_up(
 ) -> Result<Option<String>> {
     let site = job.site;
     let tracked = site.repo.objects().paths(commit)?;
-    let place = site.place(worktree, job.card);
-    site.log(job.card, command);
-    let ran = inventory.reads.watch(worktree.path(), &tracked, || site.shell(command, &place, job.cancel))?;
+
+    let ran =
+        inventory.reads.watch(worktree.path(), &tracked, || site.shell_quietly(command, command, worktree, job))?;
     Ok((!ran.passed()).then(|| format!("The set-up command `{command}` failed\n{}", ran.tail)))
 }
 

@@ -33,8 +33,9 @@ pub use config::{load_config, setting_paths, stray_configs};
 pub use footprint::planned_footprint;
 pub use furnish::fresh_worktree;
 pub use halt::Halt;
+pub use pull_request::{check_gh, close_pull_request};
 pub use python::virtualenv;
-pub use site::{Site, log_file, marker};
+pub use site::{Site, log_file, marker, test_log_file};
 pub use takeover::{by_hand, current_work, merged_target, move_branch, open_worktree, retire, salvage, save_worktree};
 pub use testing::Tester;
 
@@ -76,7 +77,10 @@ pub fn carry_out(site: &Site, step: &Step, cancel: &Cancel, on_sign: &(dyn Fn(Si
             landing::advance(site, target, patch, cards).map(Finished::Advanced)
         }
         StepKind::Publish(publish) => pull_request::publish(site, publish),
-        StepKind::Follow { url, target, tip } => pull_request::follow(job, url, target, tip).map(Finished::Followed),
+        StepKind::Follow(follow) => pull_request::follow(job, follow).map(Finished::Followed),
+        StepKind::Close(url) => {
+            close_pull_request(&site.repo, &site.config, url).map(|()| Finished::Untouched).map_err(Halt::from)
+        }
     };
     result.map_err(|halt| halt.0).into()
 }

@@ -11,11 +11,11 @@ use prd_agent::{Cancel, Place, Ran, Sandbox, Shell};
 use prd_git::{Merger, Owner, Repo, Worktree, fingerprint};
 use prd_model::{CardId, CommitId, Config, Fault, Observed};
 
-use crate::Halt;
 use crate::agents::{self, Agents};
 use crate::halt::Result;
 use crate::placement::Placement;
 use crate::python::Python;
+use crate::{Halt, Job};
 
 /// Each worktree gets this many ports, counted up from `PRD_PORT`. They stay below the ephemeral range.
 const PORTS: usize = 50;
@@ -41,6 +41,11 @@ pub fn marker(repo: &Repo) -> String {
 /// A card's log, or that of the work which belongs to no one card.
 pub fn log_file(repo: &Repo, card: Option<CardId>) -> PathBuf {
     repo.state_dir().join("logs").join(card.map_or("landing.log".into(), |id| format!("{id}.log")))
+}
+
+/// All that the tests and set-up have printed for a card. Its own log says only how each run ended.
+pub fn test_log_file(repo: &Repo, card: Option<CardId>) -> PathBuf {
+    log_file(repo, card).with_extension("tests.log")
 }
 
 impl Site {
@@ -130,8 +135,7 @@ impl Site {
 
     /// Heads what follows in a card's log. A log that cannot be written stops nothing.
     pub(crate) fn log(&self, card: Option<CardId>, heading: &str) {
-        let file = File::options().append(true).create(true).mode(0o600).open(log_file(&self.repo, card));
-        _ = file.and_then(|mut file| file.write_all(format!("── {}\n", prd_agent::redact(heading)).as_bytes()));
+        append(&log_file(&self.repo, card), &format!("── {heading}"));
     }
 
     /// Runs a command on a card's code. One that passes its time limit has failed.
@@ -139,6 +143,16 @@ impl Site {
         let ran =
             Shell { command, limit: self.config.limits.test_minutes.0, confined: self.confined }.run(place, cancel)?;
         unless_refused(command, ran)
+    }
+
+    /// The same, with its output kept apart from the card's log, which gets only the end of a failure.
+    pub(crate) fn shell_quietly(&self, heading: &str, command: &str, worktree: &Worktree, job: Job) -> Result<Ran> {
+        let place = Place { log: test_log_file(&self.repo, job.card), ..self.place(worktree, job.card) };
+        append(&place.log, &format!("── {heading}"));
+        let ran = self.shell(command, &place, job.cancel)?;
+        let ending = if ran.passed() { "passed".into() } else { format!("failed\n{}", ran.tail) };
+        self.log(job.card, &format!("{heading}: {ending}"));
+        Ok(ran)
     }
 
     /// What a commit changes against a card's footing.
@@ -160,6 +174,11 @@ impl Site {
         };
         _ = Shell { command, limit: Duration::from_secs(30), confined: false }.run(&place, &Cancel::default());
     }
+}
+
+fn append(log: &Path, text: &str) {
+    let file = File::options().append(true).create(true).mode(0o600).open(log);
+    _ = file.and_then(|mut file| file.write_all(format!("{}\n", prd_agent::redact(text.trim_end())).as_bytes()));
 }
 
 /// No fixer can mend what the sandbox refused, so that goes to a person, with the line that allows it.

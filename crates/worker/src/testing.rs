@@ -59,14 +59,14 @@ impl<'a> Tester<'a> {
 
     /// Runs a command once. With none, only set-up can fail.
     pub(crate) fn attempt(&mut self, command: Option<&str>, commit: &CommitId) -> Result<Attempt> {
-        let Job { site, card, cancel } = self.job;
+        let job = self.job;
         let worktree = match self.checkout(commit)? {
             Ok(worktree) => worktree,
             Err(output) => return Ok(Attempt::NotSetUp(output)),
         };
         let Some(command) = command else { return Ok(Attempt::Passed) };
-        site.log(card, &format!("{command}, on {}", commit.short()));
-        let Ran { code, tail, .. } = site.shell(command, &site.place(worktree, card), cancel)?;
+        let heading = format!("{command}, on {}", commit.short());
+        let Ran { code, tail, .. } = job.site.shell_quietly(&heading, command, worktree, job)?;
         let output = match code {
             Some(0) => return Ok(Attempt::Passed),
             Some(127) => format!(

@@ -1,11 +1,12 @@
 //! What each command of the footer and the help asks of the backlog or the run.
 
+use prd_model::CardId;
 use prd_model::text::count;
 use prd_runner::{Action, CardView, Edit, Request, RunView};
-use tui_input::Input;
 
-use super::{App, Effect, Popup, Purpose, View};
+use super::{App, Effect, Popup, Purpose, Review};
 use crate::keys::Command;
+use crate::page::Entry;
 
 impl App {
     fn ask(&mut self, question: String, effect: Effect) -> Option<Effect> {
@@ -23,8 +24,8 @@ impl App {
         let set_jobs =
             |jobs: usize| Some(Effect::Send(Request::Jobs(jobs), format!("The limit is {}", count(jobs, "job"))));
         match command {
-            Command::Add => self.open(Popup::Type(Purpose::Add, Input::default())),
-            Command::Filter => self.open(Popup::Type(Purpose::Filter, self.filter.as_str().into())),
+            Command::Add => self.open(Popup::typing(Purpose::Add, "")),
+            Command::Filter => self.open(Popup::typing(Purpose::Filter, &self.filter)),
             Command::Help => self.open(Popup::Help),
             Command::Pause if paused => Some(Effect::Send(Request::Pause(false), "Resumed".into())),
             Command::Pause => Some(Effect::Send(Request::Pause(true), "Paused; the agents at work go on".into())),
@@ -36,9 +37,17 @@ impl App {
                 self.ask(question, Effect::Quit)
             }
             Command::Quit => Some(Effect::Quit),
-            // In the other views no card is seen to be selected.
-            _ if self.view != View::Board => None,
-            _ => self.card_command(command, self.selected()?.clone()),
+            _ => match self.chosen_entry() {
+                Some(Entry::Finding(finding)) if command == Command::Approve => Some(Effect::Add(finding.to_spec())),
+                _ => self.card_command(command, self.chosen()?.clone()),
+            },
+        }
+    }
+
+    pub(super) fn merge(&self, id: CardId) -> Effect {
+        match self.run {
+            Some(_) => Effect::Send(Request::act(id, Action::Merge), format!("Merging card {id}")),
+            None => Effect::Merge(id),
         }
     }
 
@@ -53,8 +62,11 @@ impl App {
             Command::Approve => Some(act(Action::Approve, "Approved")),
             Command::Retry => Some(act(Action::Retry(None), "Retrying")),
             Command::Stop => Some(act(Action::Stop, "Stopped")),
-            Command::Answer if command.suits(Some(&card)) => {
-                self.open(Popup::Type(Purpose::Answer(id), Input::default()))
+            Command::Answer if command.suits(Some(&card)) => self.open(Popup::typing(Purpose::Answer(id), "")),
+            Command::Answer | Command::Comment => self.open(Popup::typing(Purpose::Comment(id), "")),
+            Command::Review => {
+                self.review = Some(Review::new(id));
+                None
             }
             Command::Sooner => prioritize(card.priority.saturating_sub(1)),
             Command::Later => prioritize((card.priority + 1).min(4)),
@@ -62,9 +74,7 @@ impl App {
                 self.ask(format!("Drop card {id}, {}?\nIts work is kept.", card.title), act(Action::Drop, "Dropped"))
             }
             Command::Merge if command.suits(Some(&card)) => {
-                // With no run up, the command lands it.
-                let effect =
-                    if self.run.is_some() { act(Action::Merge, "Merging") } else { Effect::Leave("merge", id) };
+                let effect = self.merge(id);
                 self.ask(format!("Merge card {id}, {}?\nIt is held because {}.", card.title, card.reason), effect)
             }
             Command::Edit => Some(Effect::Leave("edit", id)),

@@ -1,10 +1,8 @@
-//! What keys and pasted text do: moving about, and typing into popups.
+//! What keys do on the board: moving about, and giving commands.
 
 use crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers};
-use prd_runner::{Action, Request};
-use tui_input::backend::crossterm::EventHandler;
 
-use super::{App, Effect, Popup, Purpose, TABS, Tab, VIEWS, View, Want};
+use super::{App, Effect, Popup, Review, TABS, Tab, VIEWS, View, Want};
 use crate::keys::{Command, KEYS};
 use crate::page::LANES;
 
@@ -31,7 +29,8 @@ impl App {
         match key.code {
             _ if interrupt => return self.command(Command::Quit),
             _ if key.modifiers.intersects(KeyModifiers::CONTROL | KeyModifiers::ALT) => {}
-            KeyCode::Char(digit @ '1'..='4') => {
+            code if self.review.is_some() => return self.review_key(code),
+            KeyCode::Char(digit @ '1'..='5') => {
                 self.view = VIEWS[digit as usize - '1' as usize];
                 self.zoomed = false;
                 self.scroll = 0;
@@ -46,12 +45,19 @@ impl App {
             KeyCode::Left | KeyCode::Char('h') => self.sideways(-1),
             KeyCode::Tab => self.turn(1),
             KeyCode::BackTab => self.turn(-1),
+            KeyCode::Enter if self.view == View::Summary => self.open_entry(),
             KeyCode::Enter => {
                 self.zoomed = !self.zoomed && matches!(self.want(), Want::Detail(..) | Want::Report);
                 self.scroll = 0;
             }
-            KeyCode::Esc if self.zoomed => (self.zoomed, self.scroll) = (false, 0),
-            KeyCode::Esc if self.view != View::Board => (self.view, self.scroll) = (View::Board, 0),
+            KeyCode::Esc if self.zoomed => {
+                self.zoomed = false;
+                self.scroll = 0;
+            }
+            KeyCode::Esc if self.view != View::Board => {
+                self.view = View::Board;
+                self.scroll = 0;
+            }
             KeyCode::Esc => self.set_filter(String::new()),
             KeyCode::Char(pressed) => return self.command(KEYS.iter().find(|(key, ..)| *key == pressed)?.1),
             _ => {}
@@ -59,15 +65,24 @@ impl App {
         None
     }
 
-    /// Pasted text only ever goes into a text field, so it cannot act as keys.
-    pub fn paste(&mut self, text: &str) {
-        if let Some(Popup::Type(..)) = self.popup {
-            text.chars().for_each(|c| _ = self.key(KeyCode::Char(if c.is_control() { ' ' } else { c }).into()));
+    /// A card with work to look at opens in the review screen, and any other on the board.
+    fn open_entry(&mut self) {
+        let Some(card) = self.chosen() else { return };
+        let id = card.id;
+        if Command::Review.suits(Some(card)) {
+            self.review = Some(Review::new(id));
+        } else {
+            self.filter.clear();
+            self.arrange(Some(id));
+            self.view = View::Board;
+            self.zoomed = true;
         }
     }
 
     fn step(&mut self, by: isize) {
-        if self.view == View::Conflicts && !self.zoomed {
+        if self.view == View::Summary {
+            self.entry = self.entry.saturating_add_signed(by);
+        } else if self.view == View::Conflicts && !self.zoomed {
             self.cell.0 = self.cell.0.saturating_add_signed(by);
         } else if self.view != View::Board || self.zoomed {
             let from_end = self.view == View::Board && self.tab == Tab::Log;
@@ -98,34 +113,8 @@ impl App {
         self.scroll = 0;
     }
 
-    fn set_filter(&mut self, filter: String) {
+    pub(super) fn set_filter(&mut self, filter: String) {
         self.filter = filter;
         self.arrange(self.selected().map(|card| card.id));
-    }
-
-    fn popup_key(&mut self, popup: Popup, key: KeyEvent) -> Option<Effect> {
-        match (popup, key.code) {
-            (Popup::Confirm(_, effect), KeyCode::Char('y')) => return Some(effect),
-            (Popup::Type(Purpose::Filter, _), KeyCode::Esc) => self.set_filter(String::new()),
-            (Popup::Type(purpose, input), KeyCode::Enter) => {
-                let text = Some(input.value().trim().to_owned()).filter(|text| !text.is_empty())?;
-                return match purpose {
-                    Purpose::Add => Some(Effect::Add(text)),
-                    Purpose::Answer(id) => {
-                        Some(Effect::Send(Request::act(id, Action::Answer(text)), format!("Answered card {id}")))
-                    }
-                    Purpose::Filter => None,
-                };
-            }
-            (Popup::Type(purpose, mut input), code) if code != KeyCode::Esc => {
-                input.handle_event(&Event::Key(key));
-                if purpose == Purpose::Filter {
-                    self.set_filter(input.value().to_owned());
-                }
-                self.popup = Some(Popup::Type(purpose, input));
-            }
-            _ => {}
-        }
-        None
     }
 }

@@ -2,12 +2,16 @@
 
 mod command;
 mod input;
+mod popup;
+mod review;
 
-use prd_model::CardId;
-use prd_runner::{CardView, Report, Request, Response, RunView, Span};
-use tui_input::Input;
+use prd_model::{CardId, Spec, Spot};
+use prd_runner::{CardView, Digest, Report, Request, Response, RunView, Since, Span};
 
-use crate::page::{self, BY_URGENCY, DONE, LANES, Page};
+use crate::page::{self, BY_URGENCY, DONE, Entry, LANES, Page};
+pub(crate) use popup::{Popup, Purpose};
+pub use review::Sheet;
+pub(crate) use review::{Place, Review};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum View {
@@ -16,9 +20,10 @@ pub enum View {
     Graph,
     Conflicts,
     Timeline,
+    Summary,
 }
 
-pub const VIEWS: [View; 4] = [View::Board, View::Graph, View::Conflicts, View::Timeline];
+pub const VIEWS: [View; 5] = [View::Board, View::Graph, View::Conflicts, View::Timeline, View::Summary];
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Tab {
@@ -40,6 +45,8 @@ pub enum Want {
     Graph,
     Report,
     Timeline,
+    Digest,
+    Review(CardId, Since),
 }
 
 pub enum Loaded {
@@ -47,6 +54,10 @@ pub enum Loaded {
     Page(Want, Page),
     Report(Report),
     Timeline(Vec<Span>),
+    Digest(Digest),
+    Review(Sheet),
+    /// More of a diff has its colours.
+    Painted,
     /// How a request went.
     Said(Result<String, String>),
 }
@@ -55,23 +66,14 @@ pub enum Loaded {
 #[derive(Clone, Debug)]
 pub enum Effect {
     Send(Request, String),
-    Add(String),
+    Add(Spec),
+    /// Keeps a comment on these lines of the diff that starts there.
+    Draft(CardId, Spot, Since, String),
+    /// Lands a card while no run is up.
+    Merge(CardId),
     /// Hands the terminal to a `prd` command for a card.
     Leave(&'static str, CardId),
     Quit,
-}
-
-pub(crate) enum Popup {
-    Help,
-    Confirm(String, Effect),
-    Type(Purpose, Input),
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Purpose {
-    Add,
-    Answer(CardId),
-    Filter,
 }
 
 #[derive(Default)]
@@ -98,6 +100,13 @@ pub struct App {
     /// Row and column in the conflict matrix. Column 0 is the target.
     pub(crate) cell: (usize, usize),
     pub(crate) timeline: Vec<Span>,
+    pub(crate) digest: Option<Digest>,
+    /// The place in the summary.
+    pub(crate) entry: usize,
+    /// The cards that need a person, in the order in which they are best dealt with.
+    pub(crate) urgent: Vec<CardId>,
+    /// It fills the screen while it is open.
+    pub(crate) review: Option<Review>,
     pub(crate) filter: String,
     pub(crate) popup: Option<Popup>,
     pub(crate) said: Option<Result<String, String>>,
@@ -112,8 +121,34 @@ impl App {
         self.cards.binary_search_by_key(&id, |card| card.id).ok().map(|index| &self.cards[index])
     }
 
+    pub(crate) fn chosen_entry(&self) -> Option<Entry<'_>> {
+        let entries = page::entries(self.digest.as_ref().filter(|_| self.view == View::Summary)?);
+        entries.get(self.entry).or(entries.last()).copied()
+    }
+
+    /// The card that keys act on. In the other views none is seen to be selected.
+    pub(crate) fn chosen(&self) -> Option<&CardView> {
+        match self.chosen_entry() {
+            Some(Entry::NeedsYou(card) | Entry::Landed(card) | Entry::Proposed(card)) => self.card(card.id),
+            _ => self.selected().filter(|_| self.view == View::Board),
+        }
+    }
+
+    /// Turns to the summary if no agent is at work and something waits for the person, who is not busy with anything else.
+    pub fn greet(&mut self) {
+        let is_idle = self.run.as_ref().is_none_or(|run| run.busy == 0);
+        let is_undisturbed = self.view == View::Board && !self.zoomed && self.popup.is_none() && self.review.is_none();
+        if is_idle && is_undisturbed && !self.urgent.is_empty() {
+            self.view = View::Summary;
+        }
+    }
+
     pub fn want(&self) -> Want {
+        if let Some(review) = &self.review {
+            return Want::Review(review.card, review.since);
+        }
         match self.view {
+            View::Summary => Want::Digest,
             View::Board => self.selected().map_or(Want::Nothing, |card| Want::Detail(card.id, self.tab)),
             View::Graph => Want::Graph,
             View::Conflicts => Want::Report,
@@ -131,7 +166,10 @@ impl App {
                 let selected = self.selected().map(|card| card.id);
                 self.cards = response.cards;
                 self.run = response.run;
-                self.loaded = true;
+                self.urgent = prd_runner::by_urgency(&self.cards).iter().map(|card| card.id).collect();
+                if !std::mem::replace(&mut self.loaded, true) {
+                    self.greet();
+                }
                 self.arrange(selected);
                 return attention;
             }
@@ -141,6 +179,13 @@ impl App {
                 self.report = Some(report);
             }
             Loaded::Timeline(spans) => self.timeline = spans,
+            Loaded::Digest(digest) => self.digest = Some(digest),
+            Loaded::Review(sheet) => {
+                if let Some(review) = &mut self.review {
+                    review.take(sheet)
+                }
+            }
+            Loaded::Painted => {}
             Loaded::Said(said) => self.said = Some(said),
         }
         false

@@ -41,6 +41,8 @@ pub fn draw(frame: &mut Frame, app: &App, area: Rect, now: u64) {
 fn column(app: &App, lanes: std::ops::Range<usize>, area: Rect, roomy: bool, now: u64) -> Vec<Line<'static>> {
     let width = usize::from(area.width);
     let height = usize::from(area.height);
+    // A single column has no rows to spare for empty lanes.
+    let lanes: Vec<usize> = lanes.filter(|lane| roomy || !app.lanes[*lane].is_empty()).collect();
     // Each lane in turn gets one more card while there is room, starting from the selected one if it has that.
     let mut shown: Vec<std::collections::VecDeque<Vec<Line>>> = vec![Default::default(); LANES.len()];
     let mut ranges: Vec<_> =
@@ -71,10 +73,10 @@ fn column(app: &App, lanes: std::ops::Range<usize>, area: Rect, roomy: bool, now
     for lane in lanes {
         let (name, status) = LANES[lane];
         let total = app.lanes[lane].len();
-        let count =
-            if ranges[lane].len() < total { format!("{} of {total}", ranges[lane].len()) } else { total.to_string() };
+        let hidden = total - ranges[lane].len();
+        let more = if hidden > 0 { format!("({hidden} not shown) ") } else { String::new() };
         let style = if total == 0 { DIM } else { theme::status(status).1.patch(BOLD) };
-        let title = format!("{name} {count} ");
+        let title = format!("{name} {total} {more}");
         lines.extend(roomy.then(Line::default));
         lines.push(Line::from_iter([span(&title, style), span("─".repeat(width.saturating_sub(title.len())), DIM)]));
         lines.extend(std::mem::take(&mut shown[lane]).into_iter().flatten());
@@ -84,7 +86,7 @@ fn column(app: &App, lanes: std::ops::Range<usize>, area: Rect, roomy: bool, now
 
 fn card(app: &App, card: &CardView, selected: bool, width: usize, roomy: bool, now: u64) -> Vec<Line<'static>> {
     let holds = app.selected().is_some_and(|chosen| chosen.blockers.iter().any(|blocker| blocker.id == card.id));
-    let (symbol, colour) = theme::status(card.status);
+    let (symbol, _, colour) = theme::standing(card);
     let (mark, style) = match (selected, holds) {
         (true, _) => ("▸", SELECTED),
         (_, true) => ("»", WARN.patch(BOLD).underlined()),
@@ -108,14 +110,15 @@ fn card(app: &App, card: &CardView, selected: bool, width: usize, roomy: bool, n
     let width = width.saturating_sub(3);
     let below = |text: &str| Line::from(span(format!("     {}", fit(text, width.saturating_sub(2))), DIM));
     let mut lines = Vec::new();
-    if roomy || reason.is_empty() {
+    let share = width * 9 / 20;
+    let fits_beside = !roomy && !reason.is_empty() && span(&reason, PLAIN).width() + share + 2 <= width;
+    if !fits_beside {
         lines.push(Line::from_iter(start.into_iter().chain([span(fit(&name, width), style)])));
         let wrapped = textwrap::wrap(&reason, width.saturating_sub(2).max(1));
         let rest = wrapped.get(REASON_LINES - 1..).map(|rest| rest.join(" "));
         let wrapped = wrapped.iter().take(REASON_LINES - 1).map(|line| line.to_string()).chain(rest);
         lines.extend(wrapped.filter(|line| !line.is_empty()).map(|line| below(&line)));
     } else {
-        let share = width * 9 / 20;
         let reason =
             span(format!("  {}", fit(&reason, width.saturating_sub(share + 2))), if selected { style } else { DIM });
         lines.push(Line::from_iter(start.into_iter().chain([span(fit(&name, share), style), reason])));

@@ -36,8 +36,13 @@ pub fn draw(frame: &mut Frame, app: &mut App, area: Rect) {
     let chosen = cells
         .get(&pair(app.cell.0, app.cell.1))
         .map(|found| page::conflicts(&found.iter().map(|c| (*c).clone()).collect::<Vec<_>>()));
+    let chosen = chosen.unwrap_or_else(|| match pair(app.cell.0, app.cell.1) {
+        (card, None) => Page::of(&format!("Card {card} merges cleanly with the target.")),
+        (card, Some(other)) if card == other => Page::default(),
+        (card, Some(other)) => Page::of(&format!("Cards {card} and {other} merge cleanly.")),
+    });
     if app.zoomed {
-        return super::scrolled(frame, chosen.as_ref().unwrap_or(whole), &mut app.scroll, false, area);
+        return super::scrolled(frame, &chosen, &mut app.scroll, false, area);
     }
 
     let name = (usize::from(area.width) / 3).min(40);
@@ -74,8 +79,9 @@ pub fn draw(frame: &mut Frame, app: &mut App, area: Rect) {
         ));
     }
     lines.extend([Line::default(), Line::from(span("× conflict   ~ symbol warning   · merges cleanly", DIM))]);
+    lines.extend(whole.0.last().cloned());
     let [above, below] =
         Layout::vertical([Constraint::Length(lines.len() as u16 + 1), Constraint::Fill(1)]).areas(area);
     frame.render_widget(Paragraph::new(lines), above);
-    super::scrolled(frame, chosen.as_ref().unwrap_or(whole), &mut 0, false, below);
+    super::scrolled(frame, &chosen, &mut 0, false, below);
 }

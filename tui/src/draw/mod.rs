@@ -3,15 +3,17 @@
 mod lanes;
 mod matrix;
 mod popup;
+mod review;
+mod summary;
 mod timeline;
 
 use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::text::{Line, Span};
-use ratatui::widgets::{Block, BorderType, Borders, Padding, Paragraph, Wrap};
+use ratatui::widgets::{Block, BorderType, Borders, Padding, Paragraph};
 
 use crate::app::{TABS, VIEWS};
-use crate::keys::KEYS;
+use crate::keys::{KEYS, REVIEW_KEYS};
 use crate::page::{self, Page, span};
 use crate::theme::{ACCENT, BAD, BOLD, DIM, GOOD, PLAIN, SELECTED};
 use crate::{App, Tab, View, Want};
@@ -21,9 +23,13 @@ pub fn draw(frame: &mut Frame, app: &mut App, now: u64) {
     let rows =
         [Constraint::Length(1), Constraint::Length(pause.is_some().into()), Constraint::Fill(1), Constraint::Length(1)];
     let [top, notice, body, bottom] = Layout::vertical(rows).areas(frame.area());
-    header(frame, app, top);
+    match &app.review {
+        Some(review) => review::header(frame, app, review, top),
+        None => header(frame, app, top),
+    }
     frame.render_widget(span(format!(" Nothing new starts: {}", pause.unwrap_or_default()), BAD.patch(BOLD)), notice);
     match app.view {
+        _ if let Some(review) = &mut app.review => review::draw(frame, review, body),
         _ if !app.loaded => frame.render_widget(span(" Loading…", DIM), body),
         View::Board if app.zoomed => detail(frame, app, body),
         View::Board => {
@@ -39,6 +45,7 @@ pub fn draw(frame: &mut Frame, app: &mut App, now: u64) {
             lanes::draw(frame, app, above, now);
             detail(frame, app, below);
         }
+        View::Summary => summary::draw(frame, app, framed(body)),
         View::Graph => wanted_page(frame, app, framed(body)),
         View::Conflicts => matrix::draw(frame, app, framed(body)),
         View::Timeline => timeline::draw(frame, app, framed(body)),
@@ -70,28 +77,35 @@ fn footer(frame: &mut Frame, app: &App, area: Rect) {
         Some(Ok(said)) => Line::from(span(format!(" {said}"), GOOD)),
         Some(Err(said)) => Line::from(span(format!(" ! {said}"), BAD)),
         None => {
-            let card = app.selected().filter(|_| app.view == View::Board);
-            let way = match app.view {
-                _ if app.zoomed => Some(("esc", "back")),
-                View::Board => card.map(|_| ("enter", "open")),
-                View::Conflicts => Some(("enter", "report")),
-                _ => Some(("esc", "back")),
-            };
-            let keys = KEYS
-                .iter()
-                .filter(|(_, command, word, _)| !word.is_empty() && command.suits(card))
-                .map(|(key, _, word, _)| (key.to_string(), *word));
-            let keys = way.map(|(key, word)| (key.to_owned(), word)).into_iter().chain(keys);
             let filter = (!app.filter.is_empty()).then(|| span(format!(" /{} ", app.filter), SELECTED));
-            filter
-                .into_iter()
-                .chain(keys.flat_map(|(key, word)| {
-                    [span(format!(" {key} "), ACCENT.patch(BOLD)), span(format!("{word} "), DIM)]
-                }))
-                .collect()
+            let hint = |(key, word)| [span(format!(" {key} "), ACCENT.patch(BOLD)), span(format!("{word} "), DIM)];
+            filter.into_iter().chain(offered_keys(app).into_iter().flat_map(hint)).collect()
         }
     };
     frame.render_widget(line, area);
+}
+
+/// Each key with its word.
+fn offered_keys(app: &App) -> Vec<(String, &'static str)> {
+    if app.review.is_some() {
+        let keys =
+            REVIEW_KEYS.iter().filter(|(_, word, _)| !word.is_empty()).map(|(key, word, _)| (key.to_string(), *word));
+        return keys.chain([("?".into(), "help")]).collect();
+    }
+    let card = app.chosen();
+    let way = match app.view {
+        _ if app.zoomed => Some(("esc", "back")),
+        _ if card.is_some() => Some(("enter", "open")),
+        View::Summary if app.chosen_entry().is_some() => Some(("y", "make it a card")),
+        View::Board => None,
+        View::Conflicts => Some(("enter", "report")),
+        _ => Some(("esc", "back")),
+    };
+    let keys = KEYS.iter().filter(|(_, command, word, _)| !word.is_empty() && command.suits(card));
+    way.map(|(key, word)| (key.to_owned(), word))
+        .into_iter()
+        .chain(keys.map(|(key, _, word, _)| (key.to_string(), *word)))
+        .collect()
 }
 
 fn detail(frame: &mut Frame, app: &mut App, area: Rect) {
@@ -125,20 +139,16 @@ fn wanted_page(frame: &mut Frame, app: &mut App, area: Rect) {
 fn scrolled(frame: &mut Frame, page: &Page, scroll: &mut usize, from_end: bool, area: Rect) {
     let lines = &page.0;
     let height = usize::from(area.height);
-    // Wrapping at words can take a row more than the width alone would.
-    let rows = |line: &Line| match line.width().div_ceil(area.width.max(1).into()) {
-        ..=1 => 1,
-        rows => rows + 1,
-    };
+    let wrapped = |line| page::wrap_line(line, area.width.into());
     let fitting = |end: usize| {
         let used = lines[..end].iter().rev().scan(0, |used, line| {
-            *used += rows(line);
+            *used += wrapped(line).len();
             Some(*used)
         });
         used.take_while(|used| *used <= height).count().max(1).min(end)
     };
     *scroll = (*scroll).min(lines.len() - fitting(lines.len()));
     let start = if from_end { lines.len() - *scroll - fitting(lines.len() - *scroll) } else { *scroll };
-    let shown: Vec<Line> = lines[start..].iter().take(height).cloned().collect();
-    frame.render_widget(Paragraph::new(shown).wrap(Wrap { trim: false }), area);
+    let shown: Vec<Line> = lines[start..].iter().flat_map(wrapped).take(height).collect();
+    frame.render_widget(Paragraph::new(shown), area);
 }

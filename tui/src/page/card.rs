@@ -27,11 +27,11 @@ pub fn card(view: &CardView, record: &Record, repo: &Repo) -> Page {
 pub fn requirement(view: &CardView, record: &Record, repo: &Repo) -> Page {
     let Record { card, work, .. } = record;
     let mut page = Page::default();
-    let (symbol, style) = theme::status(view.status);
+    let (symbol, word, style) = theme::standing(view);
     page.line([span(format!("{} {}", view.id, view.title), BOLD)]);
     let mut reason = view.reason.lines();
     let first = reason.next().map_or(String::new(), |line| format!(": {line}"));
-    page.line([span(format!("{symbol} {}", view.status), style), span(first, PLAIN)]);
+    page.line([span(format!("{symbol} {word}"), style), span(first, PLAIN)]);
     reason.for_each(|line| _ = page.text(2, line, PLAIN));
     if !view.action.is_empty() {
         page.text(2, &format!("› {}", view.action), DIM);

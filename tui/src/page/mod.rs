@@ -1,14 +1,22 @@
 //! Styled text that both the board and the command line show. All text enters through [`span`], which disarms it.
 
+mod brief;
 mod card;
 mod conflicts;
+mod digest;
 mod graph;
+mod log;
 mod status;
+mod wrap;
 
+pub use brief::brief;
 pub use card::{card, diff, findings, requirement};
 pub use conflicts::{conflicts, conflicts_of, report};
+pub use digest::{Entry, digest, entries, section_heading};
 pub use graph::graph;
+pub use log::log;
 pub use status::{BY_URGENCY, DONE, LANES, lane, list, run_summary, status};
+pub use wrap::{wrap, wrap_line};
 
 pub use crate::theme::{ACCENT, BAD, BOLD, DIM, GOOD, PLAIN, WARN};
 use prd_model::text::printable;

@@ -13,7 +13,7 @@ pub const LANES: [(&str, Status); 8] = [
     ("Ideas", Status::Idea),
     ("Ready", Status::Ready),
     ("Waiting", Status::Waiting),
-    ("Conflict", Status::Conflict),
+    ("Overlap", Status::Conflict),
     ("Running", Status::Running),
     ("Landing", Status::Landing),
     ("Needs you", Status::Blocked),
@@ -31,7 +31,8 @@ pub fn lane(card: &CardView) -> Option<usize> {
 }
 
 pub fn run_summary(run: &RunView) -> String {
-    format!("{} · {} of {} jobs · {}", run.target, run.busy, run.jobs, dollars(run.spent))
+    let cost = run.spent.map_or(String::new(), |_| format!(" · {}", dollars(run.spent)));
+    format!("{} · {} of {} jobs{cost}", run.target, run.busy, run.jobs)
 }
 
 fn widths<'a>(cards: impl Iterator<Item = &'a CardView> + Clone) -> (usize, usize) {

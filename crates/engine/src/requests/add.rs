@@ -104,8 +104,10 @@ fn create(world: &World, id: CardId, line: Line, renamed: &HashMap<CardId, CardI
     }
     let created = if recorded.created == 0 { fresh.created } else { recorded.created };
     let reverts = recorded.reverts.and_then(|id| renamed.get(&id).copied());
+    let proposed_by = recorded.proposed_by.and_then(|id| renamed.get(&id).copied());
     let mut card = Card {
         id,
+        proposed_by,
         key: line.key.unwrap_or(fresh.key),
         spec: fresh.spec,
         state,

@@ -93,7 +93,10 @@ pub(crate) fn propose(world: &mut World, by: CardId, ideas: Vec<Spec>) {
         }
         spec.body = format!("{}\n\nProposed by the agent of card {by}.", spec.body);
         let changes = add::add(world, vec![Line { spec, ..Line::default() }], &Facts::default(), &mut Vec::new());
-        changes.into_iter().flatten().for_each(|change| world.cards.put(change));
+        for mut change in changes.into_iter().flatten() {
+            change.card.proposed_by = Some(by);
+            world.cards.put(change);
+        }
     }
 }
 

@@ -12,6 +12,7 @@ mod flights;
 mod footings;
 mod hold;
 mod pull_request;
+mod pull_request_text;
 mod queue;
 mod results;
 mod roster;
@@ -198,6 +199,7 @@ impl Run {
         Ok(Summary {
             landed,
             spent: self.spent,
+            started: self.started,
             millis: world.now().saturating_sub(self.started),
             interrupted,
             pause,

@@ -4,12 +4,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use prd_model::config::Land;
-use prd_model::step::{Candidate, Publish};
-use prd_model::text::headline;
+use prd_model::step::Candidate;
+
 use prd_model::{BranchName, Card, CardId, CommitId, Landing, Patch, State, StepKind, Verdict};
 
 use super::chain::{Chain, Ticket};
 use super::flights::Purpose;
+use super::pull_request::Polling;
 use super::verdicts::blame;
 use super::{Period, Run, hold, pull_request, say};
 use crate::world::World;
@@ -17,7 +18,6 @@ use crate::world::World;
 const BATCH: usize = 100;
 /// The only things that are polled are those that give no event: a person's checkout, and pull requests.
 const RECHECK: u64 = 2000;
-const POLL: u64 = 30_000;
 
 #[derive(Default)]
 pub(super) struct Queue {
@@ -27,7 +27,7 @@ pub(super) struct Queue {
     /// Why the cards that are being landed were parked before, so that the same reason is not announced again.
     pub parked: BTreeMap<CardId, String>,
     recheck: Option<Period>,
-    poll: Option<Period>,
+    pub polling: Polling,
 }
 
 #[derive(Default)]
@@ -42,7 +42,8 @@ pub(super) enum Pass {
     Testing(Chain),
     /// The target moves over the part of the chain that has passed.
     Advancing(Chain),
-    Publishing(Ticket),
+    /// With the branch that it is opened against, if that is not the target.
+    Publishing(Ticket, Option<BranchName>),
     Following(CardId),
 }
 
@@ -50,17 +51,10 @@ fn is_parked(card: &Card) -> bool {
     matches!(card.state, State::Landing(Landing::Parked { .. }))
 }
 
-pub(super) fn pull_request_of(card: &Card) -> Option<&String> {
-    match &card.state {
-        State::Review { pull_request, .. } => pull_request.as_ref(),
-        _ => None,
-    }
-}
-
 impl Queue {
     pub fn next_timer(&self, world: &World) -> Option<u64> {
         let recheck = self.recheck.filter(|_| world.cards.active().any(is_parked));
-        let poll = self.poll.filter(|_| world.cards.active().any(|card| pull_request_of(card).is_some()));
+        let poll = self.polling.period.filter(|_| world.cards.active().any(|card| pull_request::url(card).is_some()));
         recheck.into_iter().chain(poll).map(|period| period.to).min()
     }
 
@@ -75,9 +69,9 @@ impl Queue {
             self.recheck = Some(Period::new(now, RECHECK));
             self.due.extend(world.cards.active().filter(|card| is_parked(card)).map(|card| card.id));
         }
-        if self.poll.is_none_or(|period| !period.holds(now)) {
-            self.poll = Some(Period::new(now, POLL));
-            self.due.extend(world.cards.active().filter(|card| pull_request_of(card).is_some()).map(|card| card.id));
+        let published = world.cards.active().filter(|card| pull_request::url(card).is_some()).map(|card| card.id);
+        if self.polling.is_due(now, published.clone().count()) {
+            self.due.extend(published);
         }
     }
 }
@@ -92,7 +86,8 @@ pub(super) fn go_on(world: &mut World, run: &mut Run) {
     }
     if matches!(run.queue.pass, Pass::Idle) {
         run.queue.note_due(world);
-        if !stack(world, run) {
+        pull_request::move_bases(world);
+        if !publish_on_another(world, run) && !stack(world, run) {
             follow(world, run);
         }
     }
@@ -103,19 +98,36 @@ fn start(world: &mut World, run: &mut Run, pass: Pass, kind: StepKind) {
     run.flights.start(world, Purpose::Queue, None, kind);
 }
 
+fn is_ready(world: &World, run: &Run, id: CardId) -> bool {
+    run.is_in_scope(id) && world.is_built(id) && run.flights.of(id).next().is_none() && world.tip(id).is_some()
+}
+
+/// Opens one card's pull request against that of the card which it is built on. False if there is no such card.
+fn publish_on_another(world: &mut World, run: &mut Run) -> bool {
+    let is_queued = |card: &&Card| world.config().land == Land::Pr && card.state == State::Landing(Landing::Queued);
+    let ready = world
+        .cards
+        .active()
+        .filter(is_queued)
+        .filter(|card| is_ready(world, run, card.id) && hold(world, card.id).is_none());
+    let found =
+        ready.filter_map(|card| Some((card, world.build(card.id)?, pull_request::base(world, card.id)?))).next();
+    let Some((card, build, base)) = found else { return false };
+    let ticket = Ticket::new(world, card);
+    let patch = Patch { from: build.footing.commit.clone(), to: build.head.clone() };
+    pull_request::publish(world, run, ticket, patch, Some(base));
+    true
+}
+
 /// Begins a pass with the cards of one target that can land now, and those that are to be held. False if there are none.
 fn stack(world: &mut World, run: &mut Run) -> bool {
     let is_due = |card: &&Card| match card.state {
         State::Landing(Landing::Queued) => true,
         _ => is_parked(card) && run.queue.due.contains(&card.id),
     };
-    let is_ready = |card: &&Card| {
-        run.is_in_scope(card.id)
-            && world.is_built(card.id)
-            && run.flights.of(card.id).next().is_none()
-            && world.tip(card.id).is_some()
-    };
-    let mut waiting: Vec<&Card> = world.cards.active().filter(is_due).filter(is_ready).collect();
+
+    let mut waiting: Vec<&Card> =
+        world.cards.active().filter(is_due).filter(|card| is_ready(world, run, card.id)).collect();
     // A parked card is looked at every few seconds, which must cost no commit and no test.
     waiting.retain(|card| {
         !is_parked(card)
@@ -162,11 +174,8 @@ fn stack(world: &mut World, run: &mut Run) -> bool {
 
 fn follow(world: &mut World, run: &mut Run) {
     while let Some(id) = run.queue.due.pop_first() {
-        if let (Some(url), Some(target), Some(tip), true) =
-            (pull_request_of(world.cards.card(id)), world.target(id), world.tip(id), run.is_in_scope(id))
-        {
-            let kind = StepKind::Follow { url: url.clone(), target: target.clone(), tip: tip.clone() };
-            return start(world, run, Pass::Following(id), kind);
+        if run.is_in_scope(id) && pull_request::follow(world, run, id) {
+            return;
         }
     }
 }
@@ -227,21 +236,11 @@ fn advance(world: &mut World, run: &mut Run, chain: Chain) {
 
 fn publish(world: &mut World, run: &mut Run, mut chain: Chain) {
     let (ticket, stacked) = chain.links.remove(0);
-    let id = ticket.card;
-    let (Some(build), Some(orders)) = (world.build(id), world.orders(id)) else { return };
+    let Some(build) = world.build(ticket.card) else { return };
     // On its own footing the card publishes none of the user's later commits.
     let patch = match build.footing.layers.is_empty() {
         true => Patch { from: build.footing.commit.clone(), to: build.head.clone() },
         false => Patch { from: chain.tip, to: stacked },
     };
-    let publish = Publish {
-        branch: build.branch.clone(),
-        target: chain.target,
-        patch,
-        pushed: build.passage.pushed.clone(),
-        message: orders.message(build),
-        title: headline(&orders.card.spec.title, 250),
-        body: pull_request::body(orders.card, orders.work),
-    };
-    start(world, run, Pass::Publishing(ticket), StepKind::Publish(publish));
+    pull_request::publish(world, run, ticket, patch, None);
 }

@@ -238,7 +238,8 @@ impl Tender<'_> {
         self.merge();
         self.wish(may_write, wishes);
         if self.world.is_built(id) && self.is_idle() {
-            let event = if self.world.cards.card(id).state == State::RUNNING { "is built" } else { "is queued again" };
+            let event =
+                if self.world.cards.card(id).state == State::RUNNING { "is ready to land" } else { "is queued again" };
             if may_write {
                 self.world.cards.set_state(id, State::Landing(Landing::Queued), event);
             }

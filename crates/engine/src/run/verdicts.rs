@@ -7,8 +7,8 @@ use prd_model::{
 };
 
 use super::chain::{Chain, Ticket};
-use super::queue::{Pass, pull_request_of};
-use super::{Run, hold, results, setbacks};
+use super::queue::Pass;
+use super::{Run, hold, pull_request, results, setbacks};
 use crate::drift;
 use crate::world::World;
 
@@ -29,7 +29,7 @@ pub(super) fn blame(world: &mut World, run: &mut Run, chain: &Chain) {
     repair(world, run, id, chain.at(bad - 1), &format!("fails the tests when merged with {}", chain.target));
 }
 
-fn repair(world: &mut World, run: &mut Run, id: CardId, tip: &CommitId, fault: &str) {
+pub(super) fn repair(world: &mut World, run: &mut Run, id: CardId, tip: &CommitId, fault: &str) {
     let earlier =
         world.build(id).map_or(0, |build| build.passage.repairs.iter().filter(|earlier| *earlier == tip).count());
     if earlier >= REPAIRS {
@@ -45,7 +45,7 @@ fn park(world: &mut World, id: CardId, reason: String) {
     world.cards.set_state(id, State::Landing(Landing::Parked { reason }), event);
 }
 
-fn land(world: &mut World, run: &mut Run, id: CardId, commit: CommitId, how: &str) {
+pub(super) fn land(world: &mut World, run: &mut Run, id: CardId, commit: CommitId, how: &str) {
     let files = world.cards.card(id).footprint.observed.clone();
     let is_needed = |card: CardId| world.cards.card(card).footprint.tasks.len() > 1;
     run.stances
@@ -92,20 +92,13 @@ pub(super) fn finished(world: &mut World, run: &mut Run, result: Result<Finished
             blame(world, run, &chain);
         }
         (Pass::Advancing(chain), result) => not_advanced(world, run, &chain, result),
-        (Pass::Publishing(ticket), Ok(Finished::Published { url, commit })) => {
-            let is_valid = ticket.is_valid(world);
-            if world.build(ticket.card).is_some() {
-                world.advance(ticket.card, |method| method.pushed(commit));
-            }
-            if is_valid {
-                let state = State::Review {
-                    reason: format!("its pull request is open: {url}"),
-                    pull_request: Some(url.clone()),
-                };
-                world.cards.set_state(ticket.card, state, format!("opened {url}"));
-            }
+        (Pass::Publishing(ticket, base), Ok(Finished::Published { url, commit })) => {
+            pull_request::published(world, run, &ticket, url, commit, base)
         }
-        (Pass::Following(id), Ok(Finished::Followed(pull_request))) => followed(world, run, id, pull_request),
+        (Pass::Publishing(ticket, _), Ok(Finished::Followed(PullRequest::Pushed(patch)))) if ticket.is_valid(world) => {
+            pull_request::take_in(world, run, ticket.card, patch)
+        }
+        (Pass::Following(id), Ok(Finished::Followed(found))) => pull_request::followed(world, run, id, found),
         (pass, Err(fault)) => failed(world, run, pass, fault),
         _ => {}
     }
@@ -174,17 +167,6 @@ fn not_advanced(world: &mut World, run: &mut Run, chain: &Chain, result: Result<
     result.err().into_iter().for_each(|fault| setbacks::shared(world, run, None, fault));
 }
 
-fn followed(world: &mut World, run: &mut Run, id: CardId, pull_request: PullRequest) {
-    let Some(url) = pull_request_of(world.cards.card(id)).cloned() else { return };
-    let review = |reason: String| State::Review { reason, pull_request: Some(url.clone()) };
-    match pull_request {
-        PullRequest::Open => world.cards.set_state_quietly(id, review(format!("its pull request is open: {url}"))),
-        PullRequest::Closed => world.block(id, Need::Decision, format!("{url} was closed without a merge")),
-        PullRequest::Merged(commit) => land(world, run, id, commit, "landed"),
-        PullRequest::Delayed(why) => world.cards.set_state(id, review(format!("{url} {why}")), format!("{url} {why}")),
-    }
-}
-
 fn failed(world: &mut World, run: &mut Run, pass: Pass, fault: Fault) {
     let (tickets, reason) = match (pass, fault) {
         (Pass::Testing(chain), Fault::BaseFails { commit, output }) if commit == chain.tip => {
@@ -197,10 +179,16 @@ fn failed(world: &mut World, run: &mut Run, pass: Pass, fault: Fault) {
             (chain.links.into_iter().map(|(ticket, _)| ticket).collect(), reason)
         }
         (Pass::Following(id), Fault::Failed(reason) | Fault::Blocked(reason)) => {
-            return followed(world, run, id, PullRequest::Delayed(format!("cannot be checked: {reason}")));
+            run.queue.polling.failed();
+            return pull_request::followed(
+                world,
+                run,
+                id,
+                PullRequest::Delayed(format!("cannot be checked: {reason}")),
+            );
         }
         // Blocked and not parked, so that a remote which refuses is not asked again every few seconds.
-        (Pass::Publishing(ticket), Fault::Failed(reason) | Fault::Blocked(reason)) if ticket.is_valid(world) => {
+        (Pass::Publishing(ticket, _), Fault::Failed(reason) | Fault::Blocked(reason)) if ticket.is_valid(world) => {
             return world.block(ticket.card, Need::Decision, reason);
         }
         (Pass::Stacking { tickets, .. }, Fault::Failed(reason) | Fault::Blocked(reason)) => (tickets, reason),
