@@ -64,8 +64,9 @@ pub fn review() {
 
     let client = Client::discover(&fx.repo).expect("it is a repository");
     let (_, record) = client.show(CardId(1)).expect("the card is there");
-    let patch = client.diff(&record, Since::Start, &[]).expect("it has a diff");
-    let diff = Arc::new(Diff::parse(&patch).expect("git wrote it"));
+    let patch = client.change(&record, Since::Start).ok().flatten().expect("it has a change");
+    let diff =
+        Arc::new(Diff::new(prd_git::patched_files(&client.repo, &patch.from, &patch.to).expect("it can be read")));
     let lines = diff.rows.len();
     let painting = millis(|| paint(&Arc::downgrade(&diff), || {}));
     let mut app = App::default();

@@ -40,7 +40,7 @@ fn status_says_what_waits_for_whom_and_on_what() {
     assert_eq!(fx.card(5)["blockers"], json!([{"id": 4, "why": "tag", "on": ["db/schema"]}]));
     assert_eq!(fx.card(6)["blockers"], json!([{"id": 4, "why": "after", "on": []}]));
     fx.prd("status").says("shares src/auth.rs with 1").says("needs api from 1").says("prd approve").says("Forecast");
-    fx.prd("graph").says("└── … 6 Later").says("╌╌ × 5 Orders");
+    fx.prd("graph").says("└── … 6 Later").says("╌╌ ≈ 5 Orders");
     fx.prd("graph --format dot").says("1 -> 2 [label=\"src/auth.rs\", style=dashed]");
     fx.prd("graph --format mermaid").says("c4 -->|\"after\"| c6");
 }

@@ -106,7 +106,7 @@ fn real_terminal_takes_ten_held_cards_through_comments_a_second_round_and_their_
         terminal.press("'First line' C-j 'Second line' Enter", "▐ Second line");
         if id == 1 {
             terminal.press("Escape", "Needs you (10)");
-            terminal.press("Enter", "▐ Second line");
+            terminal.press("Enter", "card-1-1.txt:1  First line");
         }
         terminal.press("s", "This sends 1 draft");
         terminal.press("Enter", &format!("Commented on card {id}"));

@@ -87,6 +87,18 @@ fn the_summary_puts_first_what_holds_up_most_and_lists_ideas_and_findings() {
 }
 
 #[test]
+fn a_change_under_review_shows_renames_modes_binaries_and_odd_names() {
+    let fx = Fixture::new();
+    fx.sh(r#"touch run; git add -A; git commit -qm Run; git mv shared.txt 'new [é] name.txt'; echo seven >>'new [é] name.txt'; chmod +x run
+        printf 'a\0b' >logo.png; git add -A; git commit -qm Change"#);
+    let files = prd_git::patched_files(&prd_git::Repo::discover(&fx.repo).unwrap(), "main~", "main").unwrap();
+    let seen: Vec<String> = files.iter().map(|file| format!("{}: {}", file.path, file.remark)).collect();
+    assert_eq!(seen, ["logo.png: new", "new [é] name.txt: renamed from shared.txt", "run: its mode has changed"]);
+    let last = files[1].lines.last().unwrap();
+    assert_eq!((last.sign, last.number, last.text.as_str()), ('+', 7, "seven\n"));
+}
+
+#[test]
 fn a_log_says_how_tests_ended_and_keeps_their_output_apart() {
     let fx = Fixture::with("test = 'echo noisy | tr a-z A-Z'");
     fx.lite("Card");

@@ -101,11 +101,9 @@ impl Diffs {
         if let Some((_, diff)) = self.latest.as_ref().filter(|(known, _)| *known == change) {
             return Ok(Arc::clone(diff));
         }
-        let patch = change
-            .as_ref()
-            .map(|patch| client.repo.objects().patch(&patch.from, &patch.to, &["-U3"], &[]))
-            .transpose()?;
-        let diff = Arc::new(Diff::parse(&patch.unwrap_or_default())?);
+        let files =
+            change.as_ref().map(|patch| prd_git::patched_files(&client.repo, &patch.from, &patch.to)).transpose()?;
+        let diff = Arc::new(Diff::new(files.unwrap_or_default()));
         let unpainted = Arc::downgrade(&diff);
         let board = self.board.clone();
         std::thread::spawn(move || paint(&unpainted, || _ = board.send(Wake::Loaded(Loaded::Painted))));

@@ -1,6 +1,7 @@
 //! Keys in, screens out.
 
 use crossterm::event::KeyCode;
+use prd_git::{PatchLine, PatchedFile};
 use prd_model::{CardId, Comment};
 use prd_runner::{Digest, OpenFinding, Report, Response, Since, by_urgency};
 use prd_tui::diff::{Diff, paint};
@@ -173,14 +174,23 @@ fn no_keys_at_no_size_panic_or_let_an_escape_through() {
     }
 }
 
-const PATCH: &str = "diff --git a/src/auth.rs b/src/auth.rs\nindex 1111111..2222222 100644\n--- a/src/auth.rs\n+++ b/src/auth.rs\n\
-@@ -10,3 +10,4 @@ fn limit() {\n let window = 60;\n-let most = 5;\n+let most = 10;\n\
-+let note = \"a line that is much too long for a narrow screen, with \u{1b}[2J and 界 in it\";\n }\n\
-diff --git a/old name.txt b/new name.txt\nsimilarity index 100%\nrename from old name.txt\nrename to new name.txt\n\
-diff --git a/logo.png b/logo.png\nindex 1111111..2222222 100644\nBinary files a/logo.png and b/logo.png differ\n";
+fn diff(last: char) -> std::sync::Arc<Diff> {
+    let long = "let note = \"a line that is much too long for a narrow screen, with \u{1b}[2J and 界 in it\";";
+    let lines = [
+        ('@', 0, "fn limit() {"),
+        (' ', 10, "let window = 60;"),
+        ('-', 11, "let most = 5;"),
+        ('+', 11, "let most = 10;"),
+        (last, 12, long),
+        (' ', 13, "}"),
+    ];
+    let lines = lines.map(|(sign, number, text)| PatchLine { sign, number, text: text.into() });
+    let file = |path: &str, remark: &str, lines| PatchedFile { path: path.into(), remark: remark.into(), lines };
+    Diff::new(vec![file("src/auth.rs", "", lines.into()), file("logo.png", "binary", Vec::new())]).into()
+}
 
 fn sheet() -> Sheet {
-    let diff = std::sync::Arc::new(Diff::parse(PATCH.as_bytes()).unwrap());
+    let diff = diff('+');
     let drafts = vec![Comment { at: "src/auth.rs:10-11".parse().ok(), ..Comment::plain("Why ten?") }];
     Sheet { card: CardId(8), since: Since::Review, brief: page::Page::of("Files"), diff, drafts, was_reviewed: true }
 }
@@ -216,9 +226,7 @@ fn review_keys_become_comments_on_the_right_lines() {
 
 #[test]
 fn a_diff_gets_syntax_colours_and_its_changed_words() {
-    let diff = std::sync::Arc::new(
-        Diff::parse(PATCH.replace("+let note", " let note").replace("-10,3", "-10,4").as_bytes()).unwrap(),
-    );
+    let diff = diff(' ');
     paint(&std::sync::Arc::downgrade(&diff), || {});
     let parts = diff.rows[4].painted.get().unwrap();
     assert!(parts[0].content == "let" && parts[0].style.fg.is_some(), "{parts:?}");

@@ -37,7 +37,7 @@ pub use history::{Learned, changed_lines, learn, learned};
 pub use hunks::{changed_words, dropped_work};
 pub use merge::{Merge, Merger};
 pub use objects::{Changed, Objects, TreeId};
-pub use patch::read_patch;
+pub use patch::{PatchLine, PatchedFile, patched_files};
 pub use pool::{Owner, Pool};
 pub use refs::{Refs, Shelf};
 pub use remote::Remote;

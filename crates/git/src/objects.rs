@@ -34,7 +34,7 @@ pub(crate) fn id(library: &Repository, revision: &str) -> Result<Oid> {
     Ok(library.revparse_single(revision)?.id())
 }
 
-fn tree<'a>(library: &'a Repository, revision: &str) -> Result<git2::Tree<'a>> {
+pub(crate) fn tree<'a>(library: &'a Repository, revision: &str) -> Result<git2::Tree<'a>> {
     Ok(library.revparse_single(revision)?.peel_to_tree()?)
 }
 

@@ -1,8 +1,9 @@
-//! Reads a patch that git has printed.
+//! A change line by line, for a person to review.
 
-use git2::{Delta, Diff, Patch};
+use git2::{Delta, DiffFindOptions, DiffOptions, Patch};
 
-use crate::Result;
+use crate::objects::tree;
+use crate::{Repo, Result};
 
 pub struct PatchedFile {
     pub path: String,
@@ -19,11 +20,19 @@ pub struct PatchLine {
     pub text: String,
 }
 
-pub fn read_patch(patch: &[u8]) -> Result<Vec<PatchedFile>> {
-    if patch.is_empty() {
+pub fn patched_files(repo: &Repo, from: &str, to: &str) -> Result<Vec<PatchedFile>> {
+    let paths = repo.objects().changed_paths(from, to)?;
+    if paths.is_empty() {
         return Ok(Vec::new());
     }
-    let diff = Diff::from_buffer(patch)?;
+    // Told which paths differ, libgit2 does not go through all the others.
+    let mut options = DiffOptions::new();
+    options.disable_pathspec_match(true).indent_heuristic(true);
+    paths.iter().for_each(|path| _ = options.pathspec(path));
+    let library = repo.library()?;
+    let mut diff =
+        library.diff_tree_to_tree(Some(&tree(&library, from)?), Some(&tree(&library, to)?), Some(&mut options))?;
+    diff.find_similar(Some(DiffFindOptions::new().renames(true)))?;
     let mut files = Vec::new();
     for (place, delta) in diff.deltas().enumerate() {
         let path = |file: git2::DiffFile| String::from_utf8_lossy(file.path_bytes().unwrap_or_default()).into_owned();

@@ -57,9 +57,9 @@ impl Row {
 }
 
 impl Diff {
-    pub fn parse(patch: &[u8]) -> prd_git::Result<Diff> {
+    pub fn new(files: Vec<prd_git::PatchedFile>) -> Diff {
         let mut diff = Diff::default();
-        for changed in prd_git::read_patch(patch)? {
+        for changed in files {
             diff.files.push(File {
                 path: changed.path,
                 remark: changed.remark,
@@ -78,7 +78,7 @@ impl Diff {
                 diff.push(kind, line.number, &line.text);
             }
         }
-        Ok(diff)
+        diff
     }
 
     fn push(&mut self, kind: Kind, number: u32, text: &str) {

@@ -71,7 +71,7 @@ pub fn graph(cards: &[CardView]) -> Page {
         }
     }
     let legend =
-        if cards.is_empty() { "No open cards." } else { "── comes after   ╌╌ conflicts with, and goes second" };
+        if cards.is_empty() { "No open cards." } else { "── comes after   ╌╌ overlaps, and goes second" };
     page.gap().text(0, legend, DIM);
     page
 }

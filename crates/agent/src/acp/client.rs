@@ -52,7 +52,7 @@ pub(super) fn converse<T: ConnectTo<Client> + 'static>(
     attempt: &Attempt,
     events: Sender<Event>,
 ) -> impl Future<Output = ()> + use<T> {
-    let call = Call { prompt: attempt.prompt(), ..attempt.call.clone() };
+    let call = Call { prompt: super::prompt(attempt), ..attempt.call.clone() };
     let known = super::home::recognise(attempt.program);
     let login = Login {
         chosen: attempt.agent.login.clone(),

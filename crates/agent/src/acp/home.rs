@@ -23,7 +23,7 @@ struct Folder {
 
 pub(super) struct KnownAgent {
     /// Part of a word of the agent's command.
-    name: &'static str,
+    pub name: &'static str,
     folders: &'static [Folder],
     hosts: &'static str,
     variables: &'static str,

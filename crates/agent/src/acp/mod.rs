@@ -40,19 +40,21 @@ pub(crate) fn call(attempt: &Attempt) -> Result<Outcome, Failure> {
     let change = if attempt.call.read_only { "deny" } else { "ask" };
     let run = if attempt.agent.confined(&attempt.place.sandbox) { "ask" } else { change };
     let rules = json!({"edit": change, "bash": run, "webfetch": "ask", "external_directory": "deny"});
-    let exemption = attempt.call.handouts.as_deref().map(Exemption::new).transpose();
-    let exemption = exemption.map_err(|error| Failure::Spawn(format!("the agent: {error}")))?;
+    let exemption = refused_folder(attempt)
+        .filter(|_| attempt.call.read_only)
+        .map(|folder| Exemption::new(&attempt.place.dir, folder));
+    let _exemption =
+        exemption.transpose().map_err(|error| Failure::Failed(format!(".geminiignore cannot be written: {error}")))?;
     let mut digest = Digest::default();
     let confinement = attempt.confine(|needs| {
         let home = digest.home.insert(session_home(attempt)?);
         home::add_needs(needs, home, attempt.program, attempt.place);
         needs.env.push("OPENCODE_PERMISSION".into());
-        needs.readable.extend(exemption.as_ref().map(Exemption::folder));
+
         Ok(())
     })?;
     let mut command = attempt.whole(confinement.as_ref());
     command.env("OPENCODE_PERMISSION", rules.to_string());
-    command.envs(exemption.as_ref().map(|exemption| (handouts::VARIABLE, exemption.settings())));
 
     let (to_agent, mut outgoing) = unbounded::<String>();
     let (from_agent, incoming) = unbounded::<String>();
@@ -87,6 +89,18 @@ pub(crate) fn call(attempt: &Attempt) -> Result<Outcome, Failure> {
     outcome.usage.input_tokens = turn.input_tokens;
     outcome.usage.output_tokens = turn.output_tokens;
     Ok(outcome)
+}
+
+/// The folder of handouts, if this agent's file tools would refuse it.
+fn refused_folder<'a>(attempt: &Attempt<'a>) -> Option<&'a str> {
+    let is_refused =
+        |folder: &&str| home::recognise(attempt.program).name == "gemini" && attempt.place.dir.join(folder).is_dir();
+    attempt.call.handouts.as_deref().filter(is_refused)
+}
+
+fn prompt(attempt: &Attempt) -> String {
+    let advice = refused_folder(attempt).filter(|_| !attempt.call.read_only).map(handouts::advice);
+    attempt.prompt() + &advice.unwrap_or_default()
 }
 
 /// The folder of the session that is resumed, or else a new one.
