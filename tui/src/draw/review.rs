@@ -22,6 +22,8 @@ const FILES: u16 = 34;
 pub fn header(frame: &mut Frame, app: &App, review: &Review, area: Rect) {
     let mut facts = Vec::new();
     if let Some(sheet) = &review.sheet {
+        let file = current_file(sheet, review.cursor).filter(|_| area.width < WIDE);
+        facts.extend(file.map(|file| ending(&sheet.diff.files[file].path, usize::from(area.width) / 3)));
         facts.extend((!sheet.drafts.is_empty()).then(|| count(sheet.drafts.len(), "draft")));
         let scope = if sheet.since == Since::Review { "since your review" } else { "whole change" };
         facts.extend(sheet.was_reviewed.then(|| scope.to_owned()));
@@ -56,12 +58,16 @@ pub fn draw(frame: &mut Frame, review: &mut Review, area: Rect) {
     review.top = top;
 }
 
-fn draw_files(frame: &mut Frame, sheet: &Sheet, cursor: usize, area: Rect) {
-    let current = match sheet.place(cursor) {
+fn current_file(sheet: &Sheet, cursor: usize) -> Option<usize> {
+    match sheet.place(cursor) {
         Place::Brief(_) => None,
         Place::Listed(file) => Some(file),
         Place::Diff(row) => sheet.diff.rows.get(row).map(|row| row.file),
-    };
+    }
+}
+
+fn draw_files(frame: &mut Frame, sheet: &Sheet, cursor: usize, area: Rect) {
+    let current = current_file(sheet, cursor);
     let first = current.unwrap_or(0).saturating_sub(usize::from(area.height) / 2);
     let line = |(place, file): (usize, &File)| {
         let counts = counts(file);
