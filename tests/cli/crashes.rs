@@ -124,6 +124,20 @@ fn random_kills(seed: u64, kills: u64) {
 }
 
 #[test]
+fn a_kill_during_set_up_leaves_no_free_worktree_on_a_branch() {
+    let fx = Fixture::with("setup = 'touch $ROOT/at-set-up; sleep 600'");
+    fx.lite("Card");
+    let run = fx.start("run");
+    fx.reached("set-up");
+    run.kill();
+    assert_eq!(fx.sh("git worktree list --porcelain | grep ^branch"), "branch refs/heads/main");
+
+    fx.configure("");
+    fx.prd("run").exits(0);
+    assert_eq!(fx.sh("git branch --format='%(refname:short)'; git fsck --no-dangling 2>&1"), "main");
+}
+
+#[test]
 fn a_kill_lets_neither_a_reviewers_commit_nor_an_included_file_through() {
     let fx = Fixture::new().script(
         "implement() { write; [ $TRY = 1 ] && git add -f .env && git commit -qm leak && pause implement; }

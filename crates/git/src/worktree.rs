@@ -133,6 +133,13 @@ impl Worktree {
         self.update_submodules()
     }
 
+    /// Points a branch at the commit that is checked out, and HEAD at the branch.
+    pub fn start_branch(&self, branch: &BranchName, commit: &CommitId) -> Result<()> {
+        let name = branch.full_name();
+        self.repo.refs().set(&name, commit)?;
+        self.with_library(|library| patiently(|| library.reference_symbolic("HEAD", &name, true, "prd").map(drop)))
+    }
+
     /// Points HEAD at a commit, and leaves the index and the files as they are.
     pub fn detach_at(&self, commit: &CommitId) -> Result<()> {
         self.with_library(|library| {

@@ -34,13 +34,12 @@ pub(crate) struct Asking<'a> {
 }
 
 impl Asking<'_> {
-    fn worktree(&self, branch: Option<&BranchName>, is_base: bool) -> Result<Worktree> {
+    fn worktree(&self, is_base: bool) -> Result<Worktree> {
         let Ask { commit, session, brief, .. } = self.ask;
         let mut worktree = self.job.site.take(Owner::Nobody, session.as_ref().map(|session| session.worktree))?;
-        let furnished = furnish(self.job, &mut worktree, branch, commit)?;
+        let furnished = furnish(self.job, &mut worktree, commit)?;
         // Where set-up fails on the card's own work, mending that is the agent's job.
         if let Some(output) = furnished.failure.filter(|_| is_base && !brief.mends_target) {
-            release(self.job, &mut worktree, branch, commit)?;
             return Err(Halt(Fault::BaseFails { commit: commit.clone(), output }));
         }
         Ok(worktree)
@@ -52,7 +51,7 @@ impl Asking<'_> {
         let repo = &self.job.site.repo;
         let is_plan = matches!(question, Question::Plan { .. });
         let is_base = matches!(question, Question::Plan(planning) if planning.kept_tasks == 0);
-        let worktree = self.worktree(None, is_base)?;
+        let worktree = self.worktree(is_base)?;
         material::lay_out(&worktree, brief.card, brief.plan.as_deref().filter(|_| !is_plan), &brief.ledger)?;
         let said = self.call(&worktree, None)?;
         if worktree.head()? != *commit || worktree.edits().any()? {
@@ -96,11 +95,13 @@ impl Asking<'_> {
         let repo = &site.repo;
         // Several pieces of a card are written at once, and git lets only one worktree have a branch.
         let branch = BranchName::new(format!("{}.{}", writing.branch, writing.unit.to_string().replace(' ', "-")));
-        let mut worktree = self.worktree(Some(&branch), *commit == writing.footing && draft.is_none())?;
+        let mut worktree = self.worktree(*commit == writing.footing && draft.is_none())?;
         let merge = clash.map(|(clash, _)| self.start_merge(&worktree, clash)).transpose()?;
         draft.map(|draft| worktree.restore(draft)).transpose()?;
         material::lay_out(&worktree, brief.card, brief.plan.as_deref(), &brief.ledger)?;
         worktree.give_to(Owner::Writer { card: brief.card, unit: writing.unit, from: commit.clone() })?;
+        // Only now, so that whenever a run is killed, no free worktree is on a branch.
+        worktree.start_branch(&branch, commit)?;
         let said = self.call(&worktree, Some(&writing.footing).filter(|_| clash.is_none()));
         self.outcome.ledger = material::read_ledger(&worktree, brief.card);
         worktree.clear_leftovers();
@@ -145,7 +146,7 @@ impl Asking<'_> {
                     Some(written.clone()).filter(|_| !has_left && !matches!(unfinished, Ok(Answer::Resolved { .. })));
             }
         }
-        release(self.job, &mut worktree, Some(&branch), &written)?;
+        release(self.job, &mut worktree, &branch, &written)?;
         if !staged.nested.is_empty() {
             worktree.give_to(Owner::Card(brief.card))?;
         }
@@ -190,13 +191,8 @@ impl Asking<'_> {
 }
 
 /// Gives a worktree back. Its work must be under a ref, and its branch is deleted.
-pub(crate) fn release(
-    job: Job,
-    worktree: &mut Worktree,
-    branch: Option<&BranchName>,
-    at: &CommitId,
-) -> prd_git::Result<()> {
+fn release(job: Job, worktree: &mut Worktree, branch: &BranchName, at: &CommitId) -> prd_git::Result<()> {
     worktree.detach_at(at)?;
-    branch.map(|branch| job.site.repo.refs().delete(&branch.full_name())).transpose()?;
+    job.site.repo.refs().delete(&branch.full_name())?;
     worktree.give_to(Owner::Nobody)
 }

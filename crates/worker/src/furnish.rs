@@ -5,7 +5,7 @@ use std::fs;
 use std::path::Path;
 
 use prd_git::{Worktree, fingerprint};
-use prd_model::{BranchName, CommitId};
+use prd_model::CommitId;
 
 use crate::halt::Result;
 use crate::inventory::{Inventory, Strays, is_manifest, stamp};
@@ -20,14 +20,9 @@ pub(crate) struct Furnished {
 }
 
 /// Checks out `commit`, and runs set-up if its result could differ from what is there.
-pub(crate) fn furnish(
-    job: Job,
-    worktree: &mut Worktree,
-    branch: Option<&BranchName>,
-    commit: &CommitId,
-) -> Result<Furnished> {
+pub(crate) fn furnish(job: Job, worktree: &mut Worktree, commit: &CommitId) -> Result<Furnished> {
     let site = job.site;
-    worktree.switch(branch, commit)?;
+    worktree.switch(None, commit)?;
     let included = included(site)?;
     let install = site.python.install_command(worktree.path()).filter(|_| !site.config.is_setup_stated);
     let command = [site.config.setup.clone(), install].into_iter().flatten().reduce(|a, b| format!("{a} && {b}"));
@@ -61,7 +56,7 @@ pub(crate) fn furnish(
         command.as_ref().map(|command| set_up(job, worktree, &mut inventory, command, commit)).transpose()?.flatten();
     if command.is_some() {
         // Set-up may have rewritten a lock file, and the verdict must be on the commit alone.
-        worktree.switch(branch, commit)?;
+        worktree.switch(None, commit)?;
     }
     if failure.is_none() {
         strays.take_stock(&mut inventory)?;

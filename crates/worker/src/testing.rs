@@ -52,7 +52,7 @@ impl<'a> Tester<'a> {
             None => self.job.site.take(Owner::Tests, None)?,
         };
         let worktree = self.worktree.insert(worktree);
-        let furnished = furnish(self.job, worktree, None, commit)?;
+        let furnished = furnish(self.job, worktree, commit)?;
         self.was_warm = furnished.is_warm;
         Ok(furnished.failure.map_or(Ok(worktree), Err))
     }
