@@ -11,6 +11,6 @@ mod tasks;
 pub use claims::{Blocker, Why};
 pub use forecast::{Pace, forecast, simulate};
 pub use landing_order::landing_order;
-pub use path::Paths;
+pub use path::{Horizon, Paths};
 pub use schedule::{Decision, Phase, Schedule, Scheduler, Start};
 pub use tasks::{Rival, TaskClaim, TaskClaims};

@@ -17,6 +17,28 @@ const TASK: f64 = 1.8;
 const UNPLANNED_TASKS: f64 = 7.0;
 /// The chain of tasks that a card is taken to have until it is planned.
 const UNPLANNED: f64 = 4.0;
+/// How far the review of a task moves up among the steps while jobs are scarce, and how far down afterwards.
+const EARLY_REVIEW: f64 = 3.0;
+const LATE_REVIEW: f64 = 1.5;
+
+/// The two things that bound how soon the unwritten tasks can land.
+#[derive(Clone, Copy, Default)]
+pub struct Horizon {
+    longest_path: f64,
+    work_a_job: f64,
+}
+
+impl Horizon {
+    pub fn length(self) -> f64 {
+        self.longest_path.max(self.work_a_job)
+    }
+
+    /// What is added to the path of a task's review. While jobs are scarce, a flaw should be found before more is built
+    /// on it. Once the longest path is the bound, reviews are kept for the jobs that it leaves idle.
+    pub fn review_lead(self) -> f64 {
+        if self.work_a_job > self.longest_path { EARLY_REVIEW } else { -LATE_REVIEW }
+    }
+}
 
 #[derive(Default)]
 pub struct Paths {
@@ -87,13 +109,12 @@ impl Paths {
         self.closing(card) + tasks.len() as f64 * CLOSING_A_TASK
     }
 
-    /// How long these cards will take: their longest path, or all their work shared among the jobs if that is more.
     pub fn horizon<'a>(
         &self,
         cards: impl Iterator<Item = &'a Card>,
         is_written: impl Fn(CardId, TaskNumber) -> bool,
         jobs: usize,
-    ) -> f64 {
+    ) -> Horizon {
         let mut work = 0.0;
         let mut longest = 0.0_f64;
         for card in cards {
@@ -108,7 +129,7 @@ impl Paths {
                 longest = longest.max(chain + self.after_tasks(card.id, tasks));
             }
         }
-        longest.max(work / jobs as f64)
+        Horizon { longest_path: longest, work_a_job: work / jobs as f64 }
     }
 
     /// The steps of a card whose tasks have all passed.

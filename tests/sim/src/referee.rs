@@ -4,14 +4,17 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use prd_engine::{Action, Request, Response};
-use prd_model::step::{Ask, Question};
+use prd_model::step::{Ask, Lay, Question};
 use prd_model::{
-    Answer, Card, CardId, CommitId, Config, Fault, Finished, Landing, Need, Outcome, Role, State, Status, Step, StepId,
-    StepKind, TaskNumber, Tested, Unit,
+    Answer, Card, CardId, CommitId, Config, Fault, Finished, Laid, Landing, Need, Outcome, Role, State, Status, Step,
+    StepId, StepKind, TaskNumber, Tested, Unit,
 };
 
 use crate::desk::Store;
 use crate::git::{Git, LineId, Tree};
+
+/// A person's requests and a moving target are reasons to try the same footing again, but not this often.
+const MOST_TRIES: usize = 10;
 
 /// A card's body, and how many notes it has.
 type Requirement = (String, usize);
@@ -62,6 +65,7 @@ struct RunRecord {
     is_paused: bool,
     /// By agent, on the wall clock.
     limited_until: BTreeMap<String, u64>,
+    failed_lays: Vec<Lay>,
 }
 
 impl Referee {
@@ -149,6 +153,11 @@ impl Referee {
         match (step.kind, &outcome.result) {
             (StepKind::Test { commit, .. }, Ok(Finished::Tested(Tested::Passed | Tested::Flaked(_)))) => {
                 self.tested.insert(commit);
+            }
+            (StepKind::Lay(lay), Ok(Finished::Laid(Laid::LayerConflicts(_) | Laid::CardConflicts { .. }))) => {
+                let tries = self.run.failed_lays.iter().filter(|earlier| **earlier == lay).count();
+                assert!(tries < MOST_TRIES, "a footing that conflicts is laid again and again");
+                self.run.failed_lays.push(lay);
             }
             (StepKind::Ask(ask), Err(Fault::Limited { resets_at: Some(at), .. })) => {
                 self.run.limited_until.insert(ask.agent, at * 1000);

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use prd_model::{Card, CardId, Cause, Pattern, Phase, State, TaskNumber, Unit};
-use prd_scheduler::{Blocker, TaskClaim, TaskClaims, Why};
+use prd_model::{CardId, Cause, Pattern, Phase, State, TaskNumber, Unit};
+use prd_scheduler::{Blocker, Horizon, TaskClaim, TaskClaims, Why};
 use prd_sdd::Due;
 
 use super::Run;
@@ -29,13 +29,13 @@ pub(super) fn decide(
     world: &World,
     run: &Run,
     turns: Vec<Turn>,
+    horizon: Horizon,
     mut room: usize,
     mut free: usize,
 ) -> (Vec<(CardId, Option<Due>, Decision)>, usize) {
     let stacker = Stacker { world, stances: &run.stances };
     let writes = turns.iter().any(|turn| matches!(turn.claimant, Claimant::Step(_, Some(Due::Write(Unit::Task(_))))));
     let claims = if writes && room > 0 && world.config().ahead() { task_claims(world, run) } else { Vec::new() };
-    let horizon = if claims.is_empty() { 0.0 } else { horizon(world, run) };
     let claims = TaskClaims::new(&claims, &world.history);
     let mut starting = BTreeSet::new();
     let mut roster = Roster::new(world, run);
@@ -71,14 +71,6 @@ pub(super) fn decide(
         decided.push((id, due, decision));
     }
     (decided, free)
-}
-
-fn horizon(world: &World, run: &Run) -> f64 {
-    let is_live = |card: &&Card| card.state == State::Approved || card.state.takes_steps();
-    let is_written = |id, task| {
-        world.build(id).and_then(|build| build.piece(Unit::Task(task))).is_some_and(|piece| !piece.is_first_write())
-    };
-    world.graph().paths.horizon(world.cards.iter().filter(is_live), is_written, run.jobs)
 }
 
 /// Every task of the cards that others could be built on, in order of card and task.
@@ -134,7 +126,7 @@ fn before_write(
     run: &Run,
     stacker: Stacker,
     claims: &TaskClaims,
-    horizon: f64,
+    horizon: Horizon,
     starting: &BTreeSet<(CardId, Unit)>,
     id: CardId,
     unit: Unit,
@@ -150,7 +142,7 @@ fn before_write(
     else {
         return Decision::Start;
     };
-    let slack = horizon - path(world, id, Some(Due::Write(unit)));
+    let slack = horizon.length() - path(world, id, Some(Due::Write(unit)));
     let mut joins = Vec::new();
     for rival in claims.rivals(id, task, slack).into_iter().filter(|_| card.footprint.tasks.len() > 1 && !card.forced) {
         let other = rival.claim.card.id;

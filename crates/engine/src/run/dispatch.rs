@@ -1,7 +1,7 @@
 //! Gives the free jobs and test checkouts to the steps that want them, longest path first.
 
 use prd_model::{CardId, State};
-use prd_scheduler::Blocker;
+use prd_scheduler::{Blocker, Horizon};
 use prd_sdd::Due;
 
 use super::calls::start_agent;
@@ -11,7 +11,7 @@ use super::flights::Purpose;
 use super::roster::Roster;
 use super::stacking::Stacker;
 use super::tend::{Ground, Tender, Wishes};
-use super::turns::{path, turns};
+use super::turns::{horizon, path, turns};
 use super::{Run, Wait, admission, queue};
 use crate::world::World;
 
@@ -62,8 +62,10 @@ fn round(world: &mut World, run: &mut Run) -> bool {
     let room = jobs.saturating_sub(run.flights.agents());
     // More cards would only add to the tests that cannot be run yet.
     let free = if untested < run.jobs { room.saturating_sub(wishes.kept) } else { 0 };
-    let turns = turns(world, run, &wishes, free);
-    let (decided, unused) = decide(world, run, turns, room, free);
+    let has_choice = room > 0 && !wishes.agents.is_empty();
+    let horizon = if has_choice { horizon(world, run) } else { Horizon::default() };
+    let turns = turns(world, run, &wishes, horizon, free);
+    let (decided, unused) = decide(world, run, turns, horizon, room, free);
     let mut again = false;
     let lacks_agent = decided.iter().any(|(.., decision)| matches!(decision, Decision::NoAgent(_)));
     for (id, due, decision) in decided {

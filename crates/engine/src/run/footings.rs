@@ -79,9 +79,10 @@ fn settled_on(world: &mut World, run: &mut Run, id: CardId, footing: &Footing) {
 fn give_up_taking_in(world: &World, run: &mut Run, id: CardId, cards: Vec<CardId>) {
     let Some(footing) = world.build(id).map(|build| &build.footing) else { return };
     let needed = Stacker { world, stances: &run.stances }.needed(id);
-    let new: Vec<CardId> =
-        cards.into_iter().filter(|card| footing.layer(*card).is_none() && !needed.contains(card)).collect();
     let stance = run.stance(id);
+    // One that is apart already has come in again as a rival's prerequisite.
+    let is_new = |card: &CardId| footing.layer(*card).is_none() && !stance.apart.contains(card);
+    let new: Vec<CardId> = cards.into_iter().filter(|card| is_new(card) && !needed.contains(card)).collect();
     stance.declines = new.is_empty();
     stance.joins.retain(|card| footing.layer(*card).is_some());
     stance.apart.extend(new);

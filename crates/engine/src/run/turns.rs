@@ -1,6 +1,7 @@
 //! The order in which steps and new cards get jobs.
 
-use prd_model::{CardId, State, Unit};
+use prd_model::{Card, CardId, State, Unit};
+use prd_scheduler::Horizon;
 use prd_sdd::Due;
 
 use super::admission::{self, Admission};
@@ -46,13 +47,13 @@ fn priority(world: &World, id: CardId) -> u8 {
 }
 
 /// In the order in which they get jobs.
-pub(super) fn turns(world: &mut World, run: &mut Run, wishes: &Wishes, free: usize) -> Vec<Turn> {
-    let mut turns = unsorted(world, run, wishes, free);
+pub(super) fn turns(world: &mut World, run: &mut Run, wishes: &Wishes, horizon: Horizon, free: usize) -> Vec<Turn> {
+    let mut turns = unsorted(world, run, wishes, horizon, free);
     turns.sort_by(|a, b| a.rank.cmp(&b.rank).then(b.path.total_cmp(&a.path)));
     turns
 }
 
-fn unsorted(world: &mut World, run: &mut Run, wishes: &Wishes, free: usize) -> Vec<Turn> {
+fn unsorted(world: &mut World, run: &mut Run, wishes: &Wishes, horizon: Horizon, free: usize) -> Vec<Turn> {
     let step = |&(id, due): &(CardId, Option<Due>)| {
         let is_single = world.cards.card(id).footprint.tasks.len() <= 1 && due.is_some();
         let is_last = is_single || due.is_some_and(|due| due.unit().is_none_or(Unit::is_fitting));
@@ -62,7 +63,9 @@ fn unsorted(world: &mut World, run: &mut Run, wishes: &Wishes, free: usize) -> V
             priority: priority(world, id),
             is_spare: false,
         };
-        Turn { rank, path: path(world, id, due), claimant: Claimant::Step(id, due) }
+        let lead =
+            if !is_single && matches!(due, Some(Due::Review(Unit::Task(_)))) { horizon.review_lead() } else { 0.0 };
+        Turn { rank, path: path(world, id, due) + lead, claimant: Claimant::Step(id, due) }
     };
     let mut turns: Vec<Turn> = wishes.agents.iter().map(step).collect();
     let wanted_last = turns.iter().filter(|turn| !turn.rank.is_not_last && !turn.rank.is_suspect).count();
@@ -110,4 +113,12 @@ pub(super) fn path(world: &World, id: CardId, due: Option<Due>) -> f64 {
         (_, Some(Unit::Task(task))) => paths.write(id, tasks, task),
         _ => paths.closing(id),
     }
+}
+
+pub(super) fn horizon(world: &World, run: &Run) -> Horizon {
+    let is_live = |card: &&Card| card.state == State::Approved || card.state.takes_steps();
+    let is_written = |id, task| {
+        world.build(id).and_then(|build| build.piece(Unit::Task(task))).is_some_and(|piece| !piece.is_first_write())
+    };
+    world.graph().paths.horizon(world.cards.iter().filter(is_live), is_written, run.jobs)
 }
