@@ -51,6 +51,21 @@ fn a_plan_that_was_written_during_an_edit_is_not_used() {
 }
 
 #[test]
+fn a_card_that_is_edited_while_its_target_is_tested_is_planned_again() {
+    let fx = Fixture::new();
+    fx.prd("add Card --body Small --ready").exits(0);
+    fx.prd("plan 1").exits(0);
+    fx.configure("test = 'touch $ROOT/at-tests; until [ -e $ROOT/edited ]; do sleep 0.05; done'");
+    let run = fx.start("run");
+    fx.reached("tests");
+    fx.prd("edit 1 --body Larger").exits(0);
+    fx.write("../edited", "");
+    run.wait().exits(0);
+    assert!(fx.calls(1).starts_with("plan, plan, implement"), "{}", fx.calls(1));
+    has(&fx.prompt(1, "plan", 2), "Larger");
+}
+
+#[test]
 fn drafts_go_back_as_one_review_and_only_what_changed_since_is_shown() {
     let fx = Fixture::new().script("implement() { keep shared.txt s/three/THREE/; }");
     fx.lite("Card --hold");
@@ -100,10 +115,10 @@ fn a_change_under_review_shows_renames_modes_binaries_and_odd_names() {
 
 #[test]
 fn a_log_says_how_tests_ended_and_keeps_their_output_apart() {
-    let fx = Fixture::with("test = 'echo noisy | tr a-z A-Z'");
+    let fx = Fixture::with("test = '{ yes noisy | head -n 20; echo sum; } | tr a-z A-Z'");
     fx.lite("Card");
     fx.prd("run").exits(0);
-    assert!(!fx.prd("log 1").says(": passed").out.contains("NOISY"));
+    assert!(!fx.prd("log 1").says(": passed\nSUM").out.contains("NOISY"));
     fx.prd("log 1 --tests").says("NOISY");
 }
 

@@ -2,8 +2,8 @@
 
 use fastrand::Rng;
 use prd_analyzer::{Analysis, FileHistory, History, Node};
-use prd_model::{Card, CardId, Config, Pattern, Size, Spec, State, Status};
-use prd_scheduler::{Pace, Phase, Scheduler, Start, Why, forecast};
+use prd_model::{Card, CardId, Config, Pattern, Size, Spec, State, Status, TaskNumber, TaskOutline};
+use prd_scheduler::{Pace, Paths, Phase, Scheduler, Start, Why, forecast};
 
 const FILES: [&str; 10] =
     ["a.rs", "b.rs", "src/a.rs", "src/b.rs", "src/", "src/*.rs", "docs/x.md", "**/*.md", "db/1.sql", "db/2.sql"];
@@ -156,4 +156,14 @@ fn a_job_is_kept_for_a_card_that_waits_only_for_a_quick_landing() {
             starts
         );
     }
+}
+
+#[test]
+fn reviews_go_early_only_while_jobs_are_scarce() {
+    let mut planned = Card { has_plan: true, ..card(1, &[]) };
+    planned.footprint.tasks = vec![TaskOutline { files: Vec::new(), after: vec![TaskNumber(1)] }; 12];
+    planned.footprint.tasks[0].after.clear();
+    let lead = |jobs| Paths::default().horizon([&planned].into_iter(), |_, _| false, jobs).review_lead();
+    assert!(lead(2) > 0.0);
+    assert!(lead(12) < 0.0);
 }

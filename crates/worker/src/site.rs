@@ -19,6 +19,8 @@ use crate::{Halt, Job};
 
 /// Each worktree gets this many ports, counted up from `PRD_PORT`. They stay below the ephemeral range.
 const PORTS: usize = 50;
+/// In lines.
+const SHORT_OUTPUT: usize = 10;
 
 pub struct Site {
     pub repo: Repo,
@@ -145,12 +147,15 @@ impl Site {
         unless_refused(command, ran)
     }
 
-    /// The same, with its output kept apart from the card's log, which gets only the end of a failure.
+    /// The same, with its output kept apart from the card's log, which gets only the end.
     pub(crate) fn shell_quietly(&self, heading: &str, command: &str, worktree: &Worktree, job: Job) -> Result<Ran> {
         let place = Place { log: test_log_file(&self.repo, job.card), ..self.place(worktree, job.card) };
         append(&place.log, &format!("── {heading}"));
         let ran = self.shell(command, &place, job.cancel)?;
-        let ending = if ran.passed() { "passed".into() } else { format!("failed\n{}", ran.tail) };
+        let ending = match ran.passed() {
+            true => format!("passed\n{}", gist(&ran.tail)),
+            false => format!("failed\n{}", ran.tail),
+        };
         self.log(job.card, &format!("{heading}: {ending}"));
         Ok(ran)
     }
@@ -174,6 +179,12 @@ impl Site {
         };
         _ = Shell { command, limit: Duration::from_secs(30), confined: false }.run(&place, &Cancel::default());
     }
+}
+
+/// A short output whole, and of a longer one the last line, where test runners sum up.
+fn gist(output: &str) -> &str {
+    let output = output.trim_end();
+    if output.lines().count() <= SHORT_OUTPUT { output } else { output.lines().last().unwrap_or_default() }
 }
 
 fn append(log: &Path, text: &str) {

@@ -162,6 +162,8 @@ impl Referee {
             (StepKind::Ask(ask), Err(Fault::Limited { resets_at: Some(at), .. })) => {
                 self.run.limited_until.insert(ask.agent, at * 1000);
             }
+            // Whoever puts the account right may have lifted its limit too.
+            (StepKind::Ask(ask), Err(Fault::Refused(_))) => _ = self.run.limited_until.remove(&ask.agent),
             (StepKind::Ask(ask), Ok(Finished::Answered(answer))) => {
                 let mut lines = Tree::new();
                 if let Question::Review(reviewing) = &ask.question {

@@ -119,10 +119,10 @@ fn is_foreseeable(world: &World, id: CardId) -> bool {
 /// Whether a blocker has tested work with all that `id` waits for.
 fn carries(stacker: Stacker, id: CardId, blocker: &Blocker) -> bool {
     let Some(layer) = stacker.offer(blocker.id, id) else { return false };
-    if !blocker.why.is_conflict() {
-        return layer.whole;
-    } else if stacker.leads(blocker.id, id) {
+    if stacker.leads(blocker.id, id) {
         return false;
+    } else if !blocker.why.is_conflict() {
+        return layer.whole;
     }
     let card = stacker.world.cards.card(blocker.id);
     let is_written = |file: &String| {

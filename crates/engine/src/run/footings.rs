@@ -12,6 +12,7 @@ use crate::world::World;
 pub(super) fn lay_finished(world: &mut World, run: &mut Run, id: CardId, must: bool, laid: Laid) {
     let is_fitting_check = |flight: &Flight| flight.card == Some(id) && flight.unit().is_some_and(Unit::is_fitting);
     match laid {
+        Laid::First { .. } if world.cards.card(id).needs_plan() => {}
         Laid::First { footing, branch } => {
             world.cards.card_mut(id).target = world.target(id).cloned();
             settled_on(world, run, id, &footing);

@@ -117,9 +117,12 @@ impl Stacker<'_> {
         false
     }
 
-    /// The prerequisites that have neither landed nor any whole, tested work to offer.
+    /// The prerequisites that have neither landed nor any whole, tested work to offer. One that was built on this
+    /// card before it became its prerequisite must first be moved off it.
     pub fn missing(self, id: CardId) -> Vec<Blocker> {
-        let is_missing = |blocker: &&Blocker| self.offer(blocker.id, id).is_none_or(|layer| !layer.whole);
+        let is_missing = |blocker: &&Blocker| {
+            self.offer(blocker.id, id).is_none_or(|layer| !layer.whole) || self.leads(blocker.id, id)
+        };
         self.world.unmet(id).filter(is_missing).cloned().collect()
     }
 

@@ -147,6 +147,8 @@ impl Tender<'_> {
     fn begin(&mut self, wishes: &mut Wishes) {
         if !self.is_idle() {
             wishes.kept += 1;
+        } else if self.world.cards.card(self.id).needs_plan() {
+            self.world.put_back(self.id, "needs a new plan, since its requirement has changed");
         } else if !self.awaits_approval()
             && !self.lacks_prerequisite()
             && let Some(tip) = self.first_ground(wishes)
