@@ -43,10 +43,9 @@ pub fn overhead() {
             process(&fx, PRD, "run --jobs 1");
             first.push(between(&fx, "started", &format!("implement-{}", 9 * round + 1)));
         }
-        let refill =
-            median((10..18).map(|card| between(&fx, &format!("review-{card}"), &format!("implement-{}", card + 1))));
+        let each_card = between(&fx, "implement-10", "implement-18") / 8.0;
         println!(
-            "{name} files: first agent after {:.0} ms, or {:.0} ms in a recycled worktree; a job is refilled in {refill:.0} ms",
+            "{name} files: first agent after {:.0} ms, or {:.0} ms in a recycled worktree; one job starts a card every {each_card:.0} ms",
             first[0], first[1]
         );
     }
