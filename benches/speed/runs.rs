@@ -83,15 +83,16 @@ pub fn warm(clone: &str, setup: &str, test: &str) {
     }
 }
 
-/// Whether a run slows down as it goes on.
+/// Whether a run slows down as it goes on. Git looks at every file at each step, so a project's growth is timed apart.
 pub fn long() {
+    long_run("rewrite one of 40 files", "echo $PRD_CARD >$((PRD_CARD % 40))/file");
+    long_run("add a file", "echo x >$((PRD_CARD % 40))/$PRD_CARD");
+}
+
+fn long_run(name: &str, edit: &str) {
     const CARDS: usize = 2000;
     const SAMPLE: usize = 200;
-    let fx = instant(
-        Fixture::new(),
-        "",
-        "rm card-$PRD_CARD; mkdir -p $((PRD_CARD % 40)); echo x >$((PRD_CARD % 40))/$PRD_CARD",
-    );
+    let fx = instant(Fixture::new(), "", &format!("rm card-$PRD_CARD; mkdir -p $((PRD_CARD % 40)); {edit}"));
     fx.write("../cards.jsonl", &"{\"title\": \"Card\", \"lite\": true, \"status\": \"ready\"}\n".repeat(CARDS));
     fx.prd("import ../cards.jsonl").exits(0);
     let whole = process(&fx, PRD, "run") / 1000.0;
@@ -99,7 +100,7 @@ pub fn long() {
         between(&fx, &format!("implement-{from}"), &format!("implement-{}", from + SAMPLE)) / SAMPLE as f64
     };
     println!(
-        "{CARDS} instant cards: {whole:.1} s; {:.1} ms for each of the first {SAMPLE}, {:.1} ms for the last",
+        "{CARDS} instant cards that each {name}: {whole:.1} s; {:.1} ms for each of the first {SAMPLE}, {:.1} ms for the last",
         each(1),
         each(CARDS - SAMPLE)
     );
