@@ -313,7 +313,7 @@ impl<'a> Method<'a> {
     /// What a person has done to the branch goes through the gates like any other work.
     pub fn collected(&mut self, head: CommitId, merged_target: Option<CommitId>) {
         let Some(build) = self.build() else { return };
-        build.pieces.retain(|piece| !matches!(&piece.phase, Phase::Resolving { clash, .. } if clash.footing.is_some()));
+        call_off_refit(build);
         stand_on(build, merged_target);
         let before = build.head.clone();
         let opened = build.draft().cloned();
@@ -476,6 +476,19 @@ fn add_missing_tasks(build: &mut Build, tasks: usize) {
     let missing: Vec<Unit> =
         TaskNumber::up_to(tasks).map(Unit::Task).filter(|unit| build.piece(*unit).is_none()).collect();
     build.pieces.extend(missing.into_iter().map(|unit| Piece::new(unit, Phase::UNWRITTEN)));
+}
+
+/// Forgets a conflict with a new footing. An earlier repair that is already in the head still needs its gates and review.
+fn call_off_refit(build: &mut Build) {
+    let is_refitting =
+        |piece: &Piece| matches!(&piece.phase, Phase::Resolving { clash, .. } if clash.footing.is_some());
+    let Some(place) = build.pieces.iter().position(is_refitting) else { return };
+    let piece = &mut build.pieces[place];
+    if piece.merged.is_some() || !piece.unreviewed.is_empty() {
+        piece.phase = Phase::Stalled;
+    } else {
+        build.pieces.remove(place);
+    }
 }
 
 /// A person has merged this commit of the target into the branch.
