@@ -4,7 +4,7 @@ use crate::fixture::{Fixture, has};
 
 /// It takes only the flags that `prd` uses, and prints what `gh` prints for them.
 const GH: &str = r#"case "$*" in
-  "pr list --head prd/1-card --json url,baseRefName,isCrossRepository,headRepositoryOwner --repo ../remote.git") if [ -e $ROOT/pr ]; then echo '[{"url":"https://example.com/o/r/pull/7","baseRefName":"main","isCrossRepository":false}]'; else echo '[{"url":"fork","isCrossRepository":true}]'; fi ;;
+  "pr list --head prd/1-card --state all --json url,state,baseRefName,headRefOid,isCrossRepository,headRepositoryOwner --repo ../remote.git") if [ -e $ROOT/pr ]; then echo '[{"url":"https://example.com/o/r/pull/7","state":"OPEN","baseRefName":"main","isCrossRepository":false}]'; else echo '[{"url":"fork","state":"OPEN","isCrossRepository":true}]'; fi ;;
   "pr create --base main --head prd/1-card --title=Card --body="*" --repo ../remote.git") echo "$*" >>$ROOT/pr; echo https://example.com/o/r/pull/7 ;;
   "pr view https://example.com/o/r/pull/7 --json state,mergeCommit,"*" --repo ../remote.git") cat $ROOT/view 2>/dev/null || echo '{"mergeCommit":null,"state":"OPEN"}' ;;
   "auth status --hostname github.com") ;;

@@ -41,7 +41,10 @@ impl World {
         let head = self.hub().pulls[pull].head.clone();
         let commit =
             self.elsewhere("main", &format!("git merge -q --squash origin/{head} >/dev/null; git commit -qm Squashed"));
-        self.hub().pulls[pull].merge_commit = Some(commit);
+        let merged_head = self.fx.sh(&format!("git -C ../other rev-parse origin/{head}"));
+        let mut hub = self.hub();
+        hub.pulls[pull].merge_commit = Some(commit);
+        hub.pulls[pull].merged_head = Some(merged_head);
     }
 
     fn changed_by(&self, pull: usize) -> String {
@@ -125,6 +128,40 @@ fn real_gh_others_commits_are_kept_and_a_conflict_is_repaired() {
     world.squash(0);
     fx.prd("run").exits(0);
     has(&fx.read("shared.txt"), "ours\nlanded");
+}
+
+#[test]
+#[ignore = "run by .ci/agents"]
+fn real_gh_a_merge_right_after_a_push_opens_no_second_pull_request() {
+    let world = world("", "");
+    let fx = &world.fx;
+    fx.lite("Card");
+    fx.prd("run").exits(3);
+    fx.prd("comment 1 More").exits(0);
+    let hold_the_push = "grep -q prd/ || exit 0; touch $ROOT/pushed; while [ -e $ROOT/pushed ]; do sleep 0.05; done";
+    fx.executable("../o/r.git/hooks/post-receive", hold_the_push);
+    let _run = fx.watch();
+    until("the push", || fx.exists("../pushed"));
+    world.squash(0);
+    fx.sh("rm ../pushed");
+    fx.await_statuses("done");
+    assert_eq!(world.hub().pulls.len(), 1);
+    assert!(fx.exists("card-1-fix.txt"));
+}
+
+#[test]
+#[ignore = "run by .ci/agents"]
+fn real_gh_a_fix_that_misses_the_merge_gets_a_pull_request_of_its_own() {
+    let world = world("", "");
+    let fx = &world.fx;
+    fx.lite("Card");
+    fx.prd("run").exits(3);
+    fx.prd("comment 1 More").exits(0);
+    world.squash(0);
+    fx.prd("run").exits(3).says("opened https://github.com/o/r/pull/2");
+    world.squash(1);
+    fx.prd("run").exits(0);
+    assert!(fx.exists("card-1-fix.txt"));
 }
 
 #[test]

@@ -25,6 +25,8 @@ pub struct Pull {
     pub body: String,
     pub is_closed: bool,
     pub merge_commit: Option<String>,
+    /// Pushes after the merge do not move it.
+    pub merged_head: Option<String>,
     pub reviews: Vec<Review>,
 }
 
@@ -134,8 +136,9 @@ impl Hub {
             "PullRequestList" | "PullRequestForBranch" => {
                 let branch = text(&variables["headBranch"]) + &text(&variables["headRefName"]);
                 let nodes = (0..self.pulls.len()).map(|pull| self.node(pull));
+                let states = variables["state"].as_array().cloned().unwrap_or(vec![json!("OPEN")]);
                 let nodes: Vec<Value> =
-                    nodes.filter(|node| node["headRefName"] == branch && node["state"] == "OPEN").collect();
+                    nodes.filter(|node| node["headRefName"] == branch && states.contains(&node["state"])).collect();
                 json!({"repository": {"pullRequests": {"totalCount": nodes.len(), "nodes": nodes}}})
             }
             "PullRequestCreate" => {
@@ -170,7 +173,7 @@ impl Hub {
     fn node(&self, place: usize) -> Value {
         let pull = &self.pulls[place];
         let (owner, branch) = pull.head.split_once(':').unwrap_or(("o", &pull.head));
-        let head = self.git(&["rev-parse", "--verify", branch]);
+        let head = pull.merged_head.clone().or_else(|| self.git(&["rev-parse", "--verify", branch]));
         let is_clean = head.is_none() || self.git(&["merge-tree", "--write-tree", &pull.base, branch]).is_some();
         let check = json!({"__typename": "CheckRun", "name": "lint", "status": "COMPLETED",
             "conclusion": if self.passes_lint(branch) { "SUCCESS" } else { "FAILURE" },

@@ -15,7 +15,9 @@ use crate::{Halt, Site};
 #[serde(default, rename_all = "camelCase")]
 struct Listed {
     url: String,
+    state: String,
     base_ref_name: String,
+    head_ref_oid: Option<CommitId>,
     is_cross_repository: bool,
     head_repository_owner: Value,
 }
@@ -40,7 +42,7 @@ pub(crate) fn publish(site: &Site, publish: &Publish) -> Result<Finished> {
     // A run may die between a push and its record, so the commit is noted before it is pushed.
     repo.refs().set(&note(branch), &commit)?;
     remote.push(&commit, branch)?;
-    Ok(Finished::Published { url: open(site, publish)?, commit })
+    Ok(Finished::Published { url: open(site, publish, &commit)?, commit })
 }
 
 fn note(branch: &BranchName) -> String {
@@ -86,16 +88,16 @@ fn to_push(site: &Site, Publish { patch, base, message, .. }: &Publish, there: O
     Ok(repo.commits().signed(merge.tree, &parents, &redact(message))?)
 }
 
-/// Returns its address.
-fn open(site: &Site, publish: &Publish) -> Result<String> {
+/// Returns the address of the pull request that holds `commit`, which has just been pushed.
+fn open(site: &Site, publish: &Publish, commit: &CommitId) -> Result<String> {
     let Site { repo, config, .. } = site;
     let base = publish.base.as_ref().map_or(&publish.target, |(branch, _)| branch).as_str();
     let is_fork = config.upstream() != config.remote();
     let fork = remote(repo, config).hosted()?.filter(|_| is_fork).map(|fork| fork.owner);
     let upstream = upstream(repo, config);
-    let fields = "url,baseRefName,isCrossRepository,headRepositoryOwner";
+    let fields = "url,state,baseRefName,headRefOid,isCrossRepository,headRepositoryOwner";
     let listed: Vec<Listed> =
-        parse(&upstream.gh_pr(&["list", "--head", publish.branch.as_str(), "--json", fields])?)?;
+        parse(&upstream.gh_pr(&["list", "--head", publish.branch.as_str(), "--state", "all", "--json", fields])?)?;
     // Someone else's fork may have a branch of the same name.
     let is_own = |found: &Listed| match &fork {
         Some(owner) => {
@@ -103,11 +105,17 @@ fn open(site: &Site, publish: &Publish) -> Result<String> {
         }
         None => !found.is_cross_repository,
     };
-    if let Some(found) = listed.into_iter().find(is_own) {
+    let own: Vec<Listed> = listed.into_iter().filter(is_own).collect();
+    if let Some(found) = own.iter().find(|found| found.state == "OPEN") {
         if found.base_ref_name != base {
             Api::new(repo, &found.url)?.set_base(base)?;
         }
-        return Ok(found.url);
+        return Ok(found.url.clone());
+    }
+    // It may have been merged since the push, or while a run that died after the push was down.
+    let has_merged_it = |found: &&Listed| found.state == "MERGED" && found.head_ref_oid.as_ref() == Some(commit);
+    if let Some(found) = own.iter().find(has_merged_it) {
+        return Ok(found.url.clone());
     }
     let head = fork.map_or(publish.branch.to_string(), |owner| format!("{owner}:{}", publish.branch));
     let flag = |name: &str, text: &str| format!("--{name}={}", redact(text).replace('\0', ""));
