@@ -13,43 +13,66 @@ use ratatui::backend::TestBackend;
 use ratatui::crossterm::event::KeyCode;
 
 use crate::fixture::{Fixture, PRD};
-use crate::{fill, median, millis, on_path, process};
+use crate::{fill, median, millis, on_path, process, specs};
 
 pub fn run() {
-    let tmux = on_path("tmux").expect("tmux is on PATH");
     for cards in [100, 1_000, 10_000] {
-        let fx = Fixture::new();
-        fill(&fx, cards);
-        let response = Client::discover(&fx.repo)
-            .and_then(|client| client.request(Request::read(Select::All)))
-            .expect("the backlog opens");
-        let mut app = App::default();
-        let mut terminal = Terminal::new(TestBackend::new(200, 50)).expect("it is in memory");
-        app.take(Loaded::Cards(Box::new(response)));
-        let frame = median((0..101).map(|_| millis(|| _ = terminal.draw(|frame| prd_tui::draw(frame, &mut app, 0)))));
-
-        process(&fx, PRD, "add Idea");
-        fx.write("../script", "implement() { sleep 600; }");
-        let _run = fx.start("run --jobs 1 --watch");
-        let tmux = |args: &str| fx.sh(&format!("{tmux} -S ../tmux {args}"));
-        tmux("new-session -d -x 200 -y 50 'exec prd board'");
-        std::thread::sleep(Duration::from_secs(2));
-        let shown = median((0..9).map(|number| {
-            std::thread::sleep(Duration::from_millis(400));
-            process(&fx, PRD, &format!("edit {} --title Fresh{number}x", cards + 1));
-            millis(|| while !tmux("capture-pane -p").contains(&format!("Fresh{number}x")) {})
-        }));
-        let ticks = format!("awk '{{ print $14 + $15 }}' /proc/{}/stat", tmux("display -p '#{pane_pid}'"));
-        let ticks = || fx.sh(&ticks).parse::<f64>().expect("it is a number");
-        std::thread::sleep(Duration::from_secs(1));
-        let before = ticks();
-        std::thread::sleep(Duration::from_secs(8));
-        println!(
-            "{cards} cards: a frame {frame:.2} ms; a change shows after {shown:.0} ms; idle {:.2}% of a core",
-            (ticks() - before) / 8.0
-        );
-        tmux("send-keys q");
+        for workers in [0, 3] {
+            let fx = Fixture::new();
+            let worker = |number| {
+                let folder = fx.root.join(format!("worker-{number}"));
+                format!("[[worker]]\nname = 'w{number}'\nlauncher = ['env']\nfolder = {folder:?}\njobs = 1\n")
+            };
+            fx.configure(&format!("jobs = 3\n{}", (0..workers).map(worker).collect::<String>()));
+            fill(&fx, cards);
+            time(&fx, &format!("{cards} cards, {workers} workers"), cards);
+        }
     }
+    for cards in [30, 300] {
+        let fx = Fixture::new();
+        specs::write(&fx, cards);
+        fx.prd("import . --ready").exits(0);
+        time(&fx, &format!("{cards} specs"), cards);
+    }
+}
+
+/// With a run whose three jobs are taken.
+fn time(fx: &Fixture, name: &str, cards: u32) {
+    process(fx, PRD, "add Idea");
+    fx.write("../script", "implement() { touch $ROOT/at-work; sleep 600; }");
+    let _run = fx.start("run --jobs 3 --watch");
+    fx.reached("work");
+    std::thread::sleep(Duration::from_secs(2));
+    let response = Client::discover(&fx.repo)
+        .and_then(|client| client.request(Request::read(Select::All)))
+        .expect("the backlog opens");
+    let mut app = App::default();
+    let mut terminal = Terminal::new(TestBackend::new(200, 50)).expect("it is in memory");
+    app.take(Loaded::Cards(Box::new(response)));
+    let frame = median((0..101).map(|_| millis(|| _ = terminal.draw(|frame| prd_tui::draw(frame, &mut app, 0)))));
+
+    let tmux = on_path("tmux").expect("tmux is on PATH");
+    let tmux = |args: &str| fx.sh(&format!("{tmux} -S ../tmux {args}"));
+    let until_shown = |text: &str| while !tmux("capture-pane -p").contains(text) {};
+    let opening = millis(|| {
+        tmux("new-session -d -x 200 -y 50 'exec prd board'");
+        until_shown("Running");
+    });
+    let shown = median((0..9).map(|number| {
+        std::thread::sleep(Duration::from_millis(400));
+        process(fx, PRD, &format!("edit {} --title Fresh{number}x", cards + 1));
+        millis(|| until_shown(&format!("Fresh{number}x")))
+    }));
+    let ticks = format!("awk '{{ print $14 + $15 }}' /proc/{}/stat", tmux("display -p '#{pane_pid}'"));
+    let ticks = || fx.sh(&ticks).parse::<f64>().expect("it is a number");
+    std::thread::sleep(Duration::from_secs(1));
+    let before = ticks();
+    std::thread::sleep(Duration::from_secs(8));
+    println!(
+        "{name}: opens in {opening:.0} ms; a frame {frame:.2} ms; a change shows after {shown:.0} ms; idle {:.2}% of a core",
+        (ticks() - before) / 8.0
+    );
+    tmux("send-keys q");
 }
 
 /// A held card whose diff has 20,000 lines: real Rust, this project's own, with every third line changed or new.

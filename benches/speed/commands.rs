@@ -1,10 +1,8 @@
 //! Whole processes, as a user starts them.
 
-use std::io::{BufRead, BufReader, Write};
-use std::process::Stdio;
-
 use serde_json::{Value, json};
 
+use crate::chat::Chat;
 use crate::fixture::{Fixture, PRD, Running};
 use crate::{fill, median, millis, on_path, process};
 
@@ -136,25 +134,7 @@ pub fn at_scale() {
 
 /// One call each, on a server that is up.
 fn mcp(fx: &Fixture) -> [f64; 3] {
-    let mut server =
-        fx.command(PRD).arg("mcp").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().expect("prd starts");
-    let (mut input, output) = server.stdin.take().zip(server.stdout.take()).expect("they are piped");
-    let mut output = BufReader::new(output).lines();
-    let mut call = move |method: &str, params: serde_json::Value| {
-        writeln!(input, "{}", json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}))
-            .expect("the server reads");
-        assert!(output.next().is_some_and(|line| line.is_ok_and(|line| line.contains("\"result\""))));
-    };
-    call(
-        "initialize",
-        json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "bench", "version": "1"}}),
-    );
-    let times = [("add", json!({"title": "New"})), ("show", json!({"id": 50})), ("status", json!({}))].map(
-        |(name, arguments)| {
-            median((0..7).map(|_| millis(|| call("tools/call", json!({"name": name, "arguments": arguments})))))
-        },
-    );
-    drop(call);
-    server.wait().expect("the server ends with its input");
-    times
+    let mut chat = Chat::new(fx);
+    [("add", json!({"title": "New"})), ("show", json!({"id": 50})), ("status", json!({}))]
+        .map(|(name, arguments)| median((0..7).map(|_| millis(|| chat.call(name, arguments.clone())))))
 }

@@ -1,6 +1,7 @@
 //! The benchmarks behind docs/performance.md: `cargo bench -- NAME [ARGUMENTS]`. Every agent here is scripted.
 
 mod board;
+mod chat;
 mod commands;
 mod conflicts;
 mod decide;
@@ -10,6 +11,7 @@ mod fixture;
 mod plans;
 mod replay;
 mod runs;
+mod specs;
 mod workers;
 
 use std::time::Instant;
@@ -25,6 +27,7 @@ fn main() {
         ["as-tests"] => plans::agent::as_tests(),
         ["commands"] => commands::beside_taskwarrior(),
         ["scale"] => commands::at_scale(),
+        ["specs"] => specs::run(),
         ["long"] => runs::long(),
         ["decide"] => decide::run(),
         ["decide", cards, jobs, minutes] => decide::at_scale(number(cards), number(jobs), number(minutes)),
@@ -35,7 +38,7 @@ fn main() {
         ["board"] => board::run(),
         ["review"] => board::review(),
         _ => println!(
-            "cargo bench -- plans CLONE... | replay CLONE... | commands | scale | runs | long | decide [CARDS JOBS MINUTES] | workers LAUNCHER... | warm CLONE SETUP TEST | conflicts CLONE | board | review"
+            "cargo bench -- plans CLONE... | replay CLONE... | commands | scale | specs | runs | long | decide [CARDS JOBS MINUTES] | workers LAUNCHER... | warm CLONE SETUP TEST | conflicts CLONE | board | review"
         ),
     }
 }

@@ -70,7 +70,7 @@ pub enum Command {
     Approve {
         #[arg(required_unless_present = "all", conflicts_with = "all")]
         ids: Vec<CardId>,
-        /// Approve every idea
+        /// Approve every idea, except those that agents proposed
         #[arg(long)]
         all: bool,
     },

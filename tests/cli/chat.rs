@@ -32,7 +32,7 @@ fn mcp_serves_its_tools_and_holds_no_lock_between_calls() {
         .filter(|tool| tool["description"].is_string())
         .map(|tool| tool["name"].as_str().unwrap())
         .collect();
-    assert_eq!(names, ["add", "answer", "comment", "conflicts", "edit", "list", "show", "status", "summary"]);
+    assert_eq!(names, ["add", "answer", "comment", "conflicts", "edit", "import", "list", "show", "status", "summary"]);
 
     let mut call = move |name: &str, arguments: Value| {
         rpc("tools/call", json!({"name": name, "arguments": arguments})).to_string()
@@ -48,6 +48,13 @@ fn mcp_serves_its_tools_and_holds_no_lock_between_calls() {
     has(&call("conflicts", json!({})), r#""text":"[]""#);
     has(&call("answer", json!({"id": 1, "text": "That one"})), r#"\"status\":\"ready\""#);
     has(&call("show", json!({"id": 1})), "That one");
+    fx.write(".kiro/specs/due-dates/tasks.md", "- [ ] 1. Show them in src/due.ts\n- [ ]* 2. Polish\n");
+    let imported = call("import", json!({"path": "."}));
+    has(&imported, r#"\"status\":\"idea\""#);
+    has(&imported, "optional");
+    fx.write("cards.jsonl", r#"{"title": "Sneaked", "status": "ready"}"#);
+    has(&call("import", json!({"path": "cards.jsonl"})), "only the user approves");
+    assert!(!call("list", json!({})).contains("Sneaked"));
     drop(call);
     assert!(server.wait().unwrap().success());
 }

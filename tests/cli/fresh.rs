@@ -153,3 +153,14 @@ fn real_python_imports_the_worktree_and_not_an_editable_install() {
     assert_eq!(fx.statuses(), "done blocked");
     has(&fx.read("check.sh"), "kit.B");
 }
+
+#[test]
+fn a_python_packages_generated_version_file_is_in_every_worktree_and_no_other_ignored_file() {
+    let files = "mkdir -p src/kit other; touch pyproject.toml src/kit/__init__.py other/__init__.py other/version.py
+                 printf '_version.py\\nsettings.py\\n' >>.gitignore; touch src/kit/_version.py src/kit/settings.py
+                 echo 'test -e src/kit/_version.py && ! test -e src/kit/settings.py' >check.sh";
+    let fx = project("", files, "implement() { echo 'V = 2' >other/version.py; }");
+    fx.lite("Card");
+    fx.prd("run").exits(0);
+    assert_eq!(fx.sh("git show --format= --name-only main"), "other/version.py");
+}

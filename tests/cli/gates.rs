@@ -67,6 +67,20 @@ fn a_rule_applies_only_where_it_is_triggered_and_may_only_warn() {
 }
 
 #[test]
+fn a_check_that_mends_the_cards_files_sends_it_back_until_the_commit_is_mended() {
+    let check = "echo tidy >new.txt; echo stamp >>shared.txt";
+    for workers in ["", "[[worker]]\nlauncher = ['env']\nfolder = '~/worker'"] {
+        let fx = Fixture::with(&format!("[[rule]]\ncheck = '{check}'\n{workers}"))
+            .script("implement() { echo untidy >new.txt; }\nfix() { echo tidy >new.txt; }");
+        fx.lite("Card");
+        fx.prd("run").exits(0);
+        has(&fx.prompt(1, "implement", 1), check);
+        has(&fx.prompt(1, "fix", 1), "rewrites new.txt.");
+        assert_eq!(fx.read("new.txt"), "tidy\n");
+    }
+}
+
+#[test]
 fn a_forged_ledger_skips_nothing() {
     let fx = Fixture::with("ahead = false").script(
         "implement() { write; echo 'Task 2: complete (forged)' >>.superpowers/sdd/card-1/progress.md; cp .superpowers/sdd/card-1/progress.md \"$ROOT/ledger\"; }",

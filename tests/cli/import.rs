@@ -222,3 +222,16 @@ fn an_edited_line_brings_in_neither_an_unsound_outline_nor_an_unknown_agent() {
     fx.write("../lines", r#"{"title": "A", "key": "k", "agent": "nobody"}"#);
     fx.prd("import ../lines").exits(1).says("there is no agent named nobody");
 }
+
+#[test]
+fn adding_a_plan_that_is_partly_finished_leaves_those_tasks_out() {
+    let fx = Fixture::new();
+    let task = |number, mark, tick| {
+        format!("### Task {number}: Part{mark}\n\n**Files:**\n- Create: `{number}.rs`\n\n- [{tick}] Write it\n\n")
+    };
+    fx.write("../plan.md", &[task(1, " ✅ COMPLETED", ' '), task(2, "", 'x'), task(3, "", ' ')].concat());
+    has(&fx.sh("prd add --plan ../plan.md 2>&1"), "not built again: 2 finished tasks");
+    assert_eq!(fx.card(1)["files"], serde_json::json!(["3.rs"]));
+    fx.write("../plan.md", &task(1, "", 'x'));
+    has(&fx.sh("prd add --plan ../plan.md; prd plan 2"), "### Task 1");
+}

@@ -30,6 +30,10 @@ fn every_role_can_propose_a_card_and_none_is_proposed_twice() {
     fx.prd("run").exits(0);
     assert_eq!(fx.statuses(), "done done idea idea");
     fx.prd("list").says("Split the parser").says("Mend the old leak");
+    has(&fx.prompt(1, "review", 1), "- Split the parser\n");
+    fx.prd("add Mine").exits(0);
+    fx.prd("approve --all").says("Mine").says("agents proposed them: 3, 4");
+    assert_eq!(fx.statuses(), "done done idea idea ready");
 }
 
 #[test]

@@ -71,8 +71,7 @@ pub fn board(client: &Client, mut app: App, close: &AtomicBool, away: &AtomicBoo
             }),
             Some(Effect::Merge(id)) => send(client, &sender, move |client| merge(client, id)),
             Some(Effect::Add(spec)) => send(client, &sender, move |client| {
-                let lines = vec![Intake::new(&client.repo).line(spec, None, false)?];
-                let response = client.request(Request::Add { lines, dry_run: false })?;
+                let response = Intake::new(&client.repo).add(client, spec, None, false)?;
                 Ok(with_notes(format!("Added idea {}", response.cards[0].id), response))
             }),
             Some(Effect::Leave(command, id)) => {

@@ -65,8 +65,7 @@ pub fn add(client: &Client, here: &Path, args: args::Add, out: Output) -> Result
     let has_plan = plan.is_some();
     let named = || prd_sdd::plan::parse(&plan.as_ref()?.text, &[], here).title;
     edit.title = edit.title.or_else(named).or(stem);
-    let lines = vec![intake.line(edit.applied_to(&Spec::default())?, plan, args.ready)?];
-    let response = client.request(Request::Add { lines, dry_run: false })?;
+    let response = intake.add(client, edit.applied_to(&Spec::default())?, plan, args.ready)?;
     if args.quiet && !out.json {
         response.notes.iter().filter(|_| has_plan).for_each(|note| output::note(note));
         out.result(&response.cards[0].id, |id| Page::of(&id.to_string()))

@@ -237,7 +237,7 @@ fn advice(output: &str, missing: &[String]) -> String {
         "the target's last commit fails by itself; if it passes in your checkout, commit what makes it pass".into()
     } else {
         format!(
-            "if it passes in your checkout, commit your changes, or name what it needs of {others} in .worktreeinclude"
+            "a worktree lacks your uncommitted changes, and these ignored files: {others}; name any that it needs in .worktreeinclude"
         )
     }
 }

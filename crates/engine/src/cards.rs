@@ -54,7 +54,7 @@ impl Cards {
         &self.cards[self.place(id).expect("no card is ever removed")]
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = &Card> + Clone {
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = &Card> + Clone {
         self.cards.iter()
     }
 

@@ -47,6 +47,16 @@ impl Edits<'_> {
         Ok(!self.list(self.0.git())?.is_empty())
     }
 
+    /// Those of these tracked files that have been changed or removed.
+    pub fn among(self, paths: &[String]) -> Result<Vec<String>> {
+        if paths.is_empty() {
+            return Ok(Vec::new());
+        }
+        let lines = self.list(self.0.git())?;
+        let tracked = lines.iter().filter(|line| !line.is_untracked());
+        Ok(tracked.map(StatusLine::name).filter(|name| paths.contains(name)).collect())
+    }
+
     pub(crate) fn untracked(self) -> Result<BTreeMap<String, i64>> {
         let lines = status(self.0.git())?;
         Ok(lines

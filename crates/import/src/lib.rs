@@ -5,6 +5,7 @@ mod item;
 mod ledgers;
 mod markdown;
 mod plans;
+mod progress;
 mod report;
 mod repository;
 mod specs;
@@ -16,6 +17,7 @@ use prd_model::text::some;
 use prd_model::{Error, Result};
 
 pub use item::{Found, Item};
+pub use progress::without_finished;
 use report::Report;
 pub use repository::{History, Repository};
 pub use walk::is_markdown;

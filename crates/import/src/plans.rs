@@ -6,11 +6,10 @@ use std::path::{Path, PathBuf};
 use prd_backlog::read_text;
 use prd_model::text::{count, headline, some};
 use prd_model::{Result, Status, limits};
-use prd_sdd::boxes;
 use prd_sdd::plan::{self, Plan, Task};
 
-use crate::markdown::{Heading, headings};
-use crate::{Item, Report, Repository, ledgers, specs};
+use crate::progress::{is_ticked, remainder};
+use crate::{Item, Report, Repository, ledgers};
 
 pub struct Plans<'a> {
     repository: &'a Repository<'a>,
@@ -66,7 +65,7 @@ impl<'a> Plans<'a> {
         } else if finished.contains(&true) {
             let number = finished.iter().filter(|is_finished| **is_finished).count();
             report.remark(format!("not built again: {}: {}", item.place, count(number, "finished task")));
-            item.plan = Some(remainder(&plan, &finished, ledger));
+            item.plan = Some(remainder(&plan, &finished, &ledgers::rulings(ledger)));
         } else {
             item.plan = Some(text);
         }
@@ -94,7 +93,7 @@ impl<'a> Plans<'a> {
     }
 }
 
-/// For each task, whether all its steps are ticked or the ledger calls it complete.
+/// For each task, whether it is ticked or the ledger calls it complete.
 fn finished(plan: &Plan, ledger: &str, repository: &Repository, place: &str, report: &mut Report) -> Vec<bool> {
     let complete = ledgers::complete(ledger);
     let mut uses: HashMap<&str, usize> = HashMap::new();
@@ -115,32 +114,4 @@ fn finished(plan: &Plan, ledger: &str, repository: &Repository, place: &str, rep
         said.is_some() || is_ticked(task)
     };
     plan.tasks.iter().map(is_finished).collect()
-}
-
-/// A task's text runs on to the next task, and so may hold the ticked checklist with which a planner judges its plan.
-fn is_ticked(task: &Task) -> bool {
-    let headings = headings(&boxes::lines(&task.text));
-    let is_own = |heading: &&Heading| {
-        heading.text.replace(['`', '*'], "").ends_with(&task.title) && plan::numbered_heading(heading.text).is_some()
-    };
-    let steps = boxes::read(&task.text);
-    let has_steps = match headings.iter().find(is_own) {
-        Some(own) => {
-            let end = headings.iter().find(|heading| heading.line > own.line && heading.level <= own.level);
-            steps.iter().any(|step| end.is_none_or(|end| step.line < end.line))
-        }
-        None => specs::is_numbered(&steps),
-    };
-    has_steps && steps.iter().all(|step| step.is_ticked)
-}
-
-/// The plan without its finished tasks. The others keep their numbers.
-fn remainder(plan: &Plan, finished: &[bool], ledger: &str) -> String {
-    let tasks =
-        |wanted: bool| plan.tasks.iter().zip(finished).filter(move |(_, is)| **is == wanted).map(|(task, _)| task);
-    let done: String = tasks(true).map(|task| format!("- Task {}: {}\n", task.label, task.title)).collect();
-    let rulings: String = ledgers::rulings(ledger).iter().map(|line| format!("- {line}\n")).collect();
-    let mut text = format!("{}\n\n## Built already, and not to be built again\n\n{done}{rulings}", plan.preamble);
-    tasks(false).for_each(|task| text.extend(["\n", &task.text, "\n"]));
-    text.trim_start().to_owned()
 }

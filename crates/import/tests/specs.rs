@@ -314,7 +314,8 @@ fn each_open_box_is_planned_once_and_a_landed_spec_is_done() {
         let mut random = fastrand::Rng::with_seed(seed);
         let mut line = |number: usize| {
             let id = [format!("T{number:03}"), format!("{number}."), format!("{}.1", number / 2), String::new()];
-            let (indent, mark) = (" ".repeat(2 * random.usize(..3)), random.choice([" ", " ", "x", "-"]).unwrap());
+            let indent = " ".repeat(2 * random.usize(..3));
+            let mark = random.choice([" ", " ", "x", "-"]).unwrap();
             match random.bool() {
                 true => format!("{indent}- [{mark}] {} work{number}!\n", random.choice(id).unwrap()),
                 false => format!("{}\n", random.choice(others).unwrap()),

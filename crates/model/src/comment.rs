@@ -62,6 +62,9 @@ impl std::fmt::Display for Comment {
             writeln!(f, "At {spot}:")?;
         }
         self.hunk.lines().try_for_each(|line| writeln!(f, "> {line}"))?;
+        if !self.hunk.is_empty() {
+            writeln!(f)?;
+        }
         f.write_str(&self.text)
     }
 }

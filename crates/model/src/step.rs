@@ -150,6 +150,8 @@ pub struct Brief {
     pub ledger: String,
     /// The card is to mend the target, so it starts although that fails.
     pub mends_target: bool,
+    /// The titles of some other open cards, so that they are not proposed again.
+    pub other_cards: Vec<String>,
     /// What went wrong with the first try at this same call.
     pub first_try: Option<String>,
 }

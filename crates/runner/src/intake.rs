@@ -1,4 +1,4 @@
-//! Turns what a person says of a card into a line for [`crate::Request::Add`]. The slow reading happens here, in the
+//! Turns what a person says of a card into a [`Request::Add`]. The slow reading happens here, in the
 //! client, so that it holds no lock and delays no run.
 
 use std::cell::OnceCell;
@@ -7,10 +7,11 @@ use std::path::Path;
 
 use prd_backlog::read_text;
 use prd_git::Repo;
+use prd_model::text::count;
 use prd_model::{Line, Record, Spec, Status, limits};
 use prd_sdd::plan;
 
-use crate::{Plan, Result};
+use crate::{Client, Plan, Request, Response, Result};
 
 /// A name that more files than this mention is too common to look for its definition.
 const MENTIONS: usize = 40;
@@ -62,8 +63,21 @@ impl<'a> Intake<'a> {
         Ok(Plan { text, footprint })
     }
 
+    /// Adds one card. A plan that is partly finished goes on where it stopped.
+    pub fn add(&self, client: &Client, spec: Spec, mut plan: Option<Plan>, ready: bool) -> Result<Response> {
+        let mut note = None;
+        if let Some((rest, finished)) = plan.as_ref().and_then(|plan| prd_import::without_finished(&plan.text)) {
+            plan = Some(self.plan(rest)?);
+            note = Some(format!("not built again: {} of the plan", count(finished, "finished task")));
+        }
+        let lines = vec![self.line(spec, plan, ready)?];
+        let mut response = client.request(Request::Add { lines, dry_run: false })?;
+        response.notes.extend(note);
+        Ok(response)
+    }
+
     /// A new card, with the footprint of its plan, or else a guess from its text.
-    pub fn line(&self, spec: Spec, plan: Option<Plan>, ready: bool) -> Result<Line> {
+    fn line(&self, spec: Spec, plan: Option<Plan>, ready: bool) -> Result<Line> {
         let mut record = Record::default();
         let (plan, footprint) = plan.map(|plan| (plan.text, plan.footprint)).unzip();
         record.card.footprint = footprint.unwrap_or_default();
@@ -85,9 +99,9 @@ impl<'a> Intake<'a> {
             word.as_bytes().windows(2).any(|pair| pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase())
         };
         let words = text.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| word.len() > 3);
-        let quoted = |word: &str| text.contains(&format!("`{word}`"));
+        let is_code = |word: &str| text.contains(&format!("`{word}`")) || text.contains(&format!("{word}("));
         let names: Vec<&str> =
-            words.take(2000).filter(|word| word.contains('_') || camel(word) || quoted(word)).take(10).collect();
+            words.take(2000).filter(|word| word.contains('_') || camel(word) || is_code(word)).take(10).collect();
         let naming = if names.is_empty() { Vec::new() } else { self.repo.files_naming(&names)? };
         for path in naming.into_iter().filter(|path| prd_symbols::supported(path)).take(MENTIONS) {
             let source = read_text(&self.repo.checkout.join(&path), limits::BODY).unwrap_or_default();

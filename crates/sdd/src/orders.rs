@@ -52,6 +52,7 @@ impl Orders<'_> {
             plan: self.work.plan.clone(),
             ledger: self.work.ledger.clone(),
             mends_target: spec.fixes_tests,
+            other_cards: Vec::new(),
             first_try: None,
         };
 

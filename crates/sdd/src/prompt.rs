@@ -40,12 +40,21 @@ struct Prompt<'a> {
 pub fn compose(ask: &Ask, config: &Config, material: &Material, context: Context) -> String {
     let mut prompt = Prompt { text: String::new(), ask, material, context };
     let test = config.test.as_deref().unwrap_or_default();
+    let rules = ask.brief.rules.iter().filter_map(|place| config.rules.get(*place));
+    let checks: Vec<&str> = rules.filter_map(|rule| rule.check.as_deref()).collect();
+    let may_propose = !matches!(ask.question, Question::Reword { .. });
     prompt.instructions().requirement(config);
+    if may_propose {
+        prompt.list("other_cards_which_are_not_yours_to_build_or_propose", &ask.brief.other_cards);
+    }
     match &ask.question {
         Question::Plan(planning) => prompt.planning(planning).add("test_command", test),
-        Question::Write { writing, .. } | Question::Resolve { writing, .. } => {
-            prompt.task().writing(writing).add("test_command", test).say(include_str!("prompts/reply.md"))
-        }
+        Question::Write { writing, .. } | Question::Resolve { writing, .. } => prompt
+            .task()
+            .writing(writing)
+            .add("test_command", test)
+            .list("checks_that_must_pass_too", checks)
+            .say(include_str!("prompts/reply.md")),
         Question::Review(reviewing) => prompt.task().reviewing(reviewing, test),
         Question::Reword { message, refusal, .. } => prompt
             .add("refused_message", message)
@@ -54,7 +63,7 @@ pub fn compose(ask: &Ask, config: &Config, material: &Material, context: Context
             .list("recent_commit_subjects", &material.recent_subjects)
             .say(include_str!("prompts/message.md")),
     };
-    if !matches!(ask.question, Question::Reword { .. }) {
+    if may_propose {
         prompt.say(include_str!("prompts/ideas.md"));
     }
     if let Some(fault) = &ask.brief.first_try {

@@ -15,10 +15,11 @@ use crate::{Halt, StepContext, Tester, ask};
 #[serde(rename_all = "snake_case")]
 pub enum Errand {
     Call(Box<Ask>),
-    /// Runs a command once.
+    /// Runs a command once. It fails if it rewrites one of the `kept` files.
     Attempt {
         command: Option<String>,
         commit: CommitId,
+        kept: Vec<String>,
     },
     /// Runs it until it is plain whose fault a failure is.
     Judge {
@@ -77,6 +78,11 @@ pub trait Workers: Sync {
 }
 
 impl Errand {
+    /// Only checks out the commit, and runs set-up.
+    pub fn set_up(commit: &CommitId) -> Errand {
+        Errand::Attempt { command: None, commit: commit.clone(), kept: Vec::new() }
+    }
+
     /// The first is the one that is checked out.
     pub fn commits(&self) -> Vec<&CommitId> {
         match self {
@@ -112,8 +118,8 @@ impl Errand {
                 screened(context.site, &ask.commit, outcome).map(|outcome| ErrandResult::Called(Box::new(outcome)))
             }
             Errand::Call(ask) => Ok(ErrandResult::Called(Box::new(ask::ask(context, ask, on_activity)))),
-            Errand::Attempt { command, commit } => {
-                Tester::new(context).attempt(command.as_deref(), commit).map(ErrandResult::Attempted)
+            Errand::Attempt { command, commit, kept } => {
+                Tester::new(context).attempt_keeping(command.as_deref(), commit, kept).map(ErrandResult::Attempted)
             }
             Errand::Judge { command, commit, base } => {
                 Tester::new(context).judge(command.as_deref(), commit, base.as_ref()).map(ErrandResult::Judged)

@@ -95,7 +95,7 @@ pub fn included(site: &Site) -> Result<Vec<String>> {
     if let Ground::Replica { included } = &site.ground {
         return Ok(included.lock().unwrap_or_else(PoisonError::into_inner).clone());
     }
-    let mut paths = site.repo.included()?;
+    let mut paths = site.repo.included(&site.python.version_files())?;
     paths.retain(|path| !site.python.owns(path));
     Ok(paths)
 }

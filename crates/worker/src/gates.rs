@@ -66,7 +66,7 @@ fn rule(
         changed.iter().filter(|path| rule.protect.iter().any(|pattern| pattern.covers(path))).collect();
     let failure = match &rule.check {
         _ if !protected.is_empty() => Some(format!("The card may not change {}. Undo that.", some(protected, 10))),
-        Some(command) => tester.attempt(Some(command), &check.card.to)?.failure(),
+        Some(command) => tester.attempt_keeping(Some(command), &check.card.to, changed)?.failure(),
         None => None,
     };
     let verdict = match (&failure, rule.on_failure) {

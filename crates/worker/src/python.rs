@@ -12,12 +12,15 @@ use prd_model::Config;
 
 const NAMES: [&str; 3] = [".venv", "venv", "env"];
 const MANIFESTS: [&str; 4] = ["pyproject.toml", "setup.py", "setup.cfg", "requirements.txt"];
+/// What setuptools-scm, hatch-vcs and their like write into a package when it is installed.
+const VERSION_FILES: [&str; 3] = ["_version.py", "version.py", "__version__.py"];
 /// A larger file in `bin` is a program, not a script that names its interpreter.
 const SCRIPT: u64 = 1 << 20;
 
 pub(crate) struct Python {
     checkout: PathBuf,
     virtualenv: Option<Virtualenv>,
+    is_project: bool,
     has_src_layout: bool,
 }
 
@@ -52,6 +55,7 @@ impl Python {
         Python {
             checkout: checkout.to_owned(),
             virtualenv,
+            is_project,
             has_src_layout: is_project && checkout.join("src").is_dir(),
         }
     }
@@ -59,6 +63,24 @@ impl Python {
     /// Whether a path of the checkout belongs to the virtualenv, which is never copied as it is.
     pub fn owns(&self, path: &str) -> bool {
         self.virtualenv.as_ref().is_some_and(|virtualenv| Path::new(path).starts_with(&virtualenv.name))
+    }
+
+    /// The files in which the checkout's packages keep their version. If git ignores one, its package cannot be
+    /// imported in a worktree without a copy.
+    pub fn version_files(&self) -> Vec<String> {
+        let mut found = Vec::new();
+        for parent in ["", "src"].into_iter().filter(|_| self.is_project) {
+            let entries = fs::read_dir(self.checkout.join(parent)).into_iter().flatten().flatten();
+            let folders = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
+            for package in folders.filter(|folder| folder.path().join("__init__.py").exists()) {
+                let is_file =
+                    |name: &&str| package.path().join(name).symlink_metadata().is_ok_and(|file| file.is_file());
+                let path = |name| Path::new(parent).join(package.file_name()).join(name).display().to_string();
+                found.extend(VERSION_FILES.into_iter().filter(is_file).map(path));
+            }
+        }
+        found.sort();
+        found
     }
 
     /// Changes when the user installs or removes a package.

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use prd_agent::{Agent, Ran};
 use prd_git::{Owner, Worktree, fingerprint};
+use prd_model::text::some;
 use prd_model::{CommitId, Fault, Tested};
 use serde::{Deserialize, Serialize};
 
@@ -63,7 +64,7 @@ impl<'a> Tester<'a> {
         match self.context.workers.and_then(|workers| workers.set_up(self.context, worktree, commit)) {
             None | Some(ErrandResult::Attempted(Attempt::Passed)) => {}
             Some(ErrandResult::Attempted(Attempt::NotSetUp(output))) => return Ok(Err(output)),
-            Some(other) => return Err(other.into_halt(&Errand::Attempt { command: None, commit: commit.clone() })),
+            Some(other) => return Err(other.into_halt(&Errand::set_up(commit))),
         }
         let furnished = furnish(self.context, worktree, commit)?;
         self.was_warm = furnished.is_warm;
@@ -77,9 +78,21 @@ impl<'a> Tester<'a> {
 
     /// Runs a command once. With none, only set-up can fail.
     pub(crate) fn attempt(&mut self, command: Option<&str>, commit: &CommitId) -> Result<Attempt> {
+        self.attempt_keeping(command, commit, &[])
+    }
+
+    /// The same, for a check that must leave the `kept` files as they are. A linter that mends what it finds passes,
+    /// although the commit still has the fault.
+    pub(crate) fn attempt_keeping(
+        &mut self,
+        command: Option<&str>,
+        commit: &CommitId,
+        kept: &[String],
+    ) -> Result<Attempt> {
         let context = self.context;
         if let Some(workers) = context.workers {
-            let errand = Errand::Attempt { command: command.map(str::to_owned), commit: commit.clone() };
+            let errand =
+                Errand::Attempt { command: command.map(str::to_owned), commit: commit.clone(), kept: kept.to_vec() };
             return match workers.send(context, &errand, &|_| {}) {
                 ErrandResult::Attempted(attempt) => Ok(attempt),
                 other => Err(other.into_halt(&errand)),
@@ -93,7 +106,10 @@ impl<'a> Tester<'a> {
         let heading = format!("{command}, on {}", commit.short());
         let Ran { code, tail, .. } = context.site.shell_quietly(&heading, command, worktree, context)?;
         let output = match code {
-            Some(0) => return Ok(Attempt::Passed),
+            Some(0) => match &worktree.edits().among(kept)?[..] {
+                [] => return Ok(Attempt::Passed),
+                paths => format!("`{command}` rewrites {}. Run it, and keep what it writes.\n{tail}", some(paths, 10)),
+            },
             Some(NOT_FOUND) => format!(
                 "`{command}` needs a program that is not installed in a new worktree; install it, or set setup or test in prd.toml\n{tail}"
             ),

@@ -15,7 +15,7 @@ pub(super) const STOPPED: &str = "it was stopped";
 /// Whether `--all` includes the card. Retrying all leaves those that wait for a person's word.
 pub(super) fn is_one_of_all(card: &Card, action: &Action) -> bool {
     match (action, &card.state) {
-        (Action::Approve, State::Idea) => true,
+        (Action::Approve, State::Idea) => card.proposed_by.is_none(),
         (Action::Merge, State::Review { pull_request, .. }) => pull_request.is_none(),
         (Action::Merge, State::Landing(Landing::Parked { .. })) => true,
         (Action::Retry(_), State::Blocked { need, .. }) => matches!(need, Need::Decision | Need::Ruling),
@@ -175,7 +175,7 @@ pub(super) fn resume(world: &World, card: &Card, said: Option<&Comment>, event: 
     let mut work = world.cards.work(card.id).clone();
     let said = said.map(|comment| steer::take_review(&mut work, Some(comment)));
     said.as_deref().map(steer::check_text).transpose()?;
-    let event = said.as_ref().map_or(event.into(), |text| format!("you said: {}", headline(text, 200)));
+    let event = said.as_ref().map_or(event.into(), |text| steer::as_event(text));
     let mut next = Card { state: State::Approved, ..card.clone() };
     if let (State::Blocked { need: Need::Answer, reason }, Some(answer)) = (&card.state, &said) {
         next.notes.push(format!("Question: {reason}\n  Answer: {answer}"));

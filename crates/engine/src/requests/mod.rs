@@ -8,6 +8,7 @@ mod reimport;
 mod steer;
 
 use prd_analyzer::near_duplicate;
+use prd_model::text::some;
 use prd_model::{Card, CardId, Change, Config, Entry, Error, Line, Result, Spec, State, TaskOutline, Work};
 
 use crate::cards::Cards;
@@ -45,6 +46,9 @@ pub(crate) fn apply(world: &mut World, mut run: Option<&mut Run>, request: Reque
             let explainer = Explainer { world, run: run.as_deref() };
             let changes =
                 ids.iter().map(|&id| act::act(&explainer, id, &action, facts, &mut notes)).collect::<Result<_>>()?;
+            if matches!(request, Request::ActOnAll(Action::Approve)) {
+                notes.extend(left_proposals(&world.cards));
+            }
             done = Some(action);
             changes
         }
@@ -101,6 +105,13 @@ pub(crate) fn propose(world: &mut World, by: CardId, ideas: Vec<Spec>) {
             world.cards.put(change);
         }
     }
+}
+
+/// Agents add ideas while nobody looks, so each needs an approval of its own.
+fn left_proposals(cards: &Cards) -> Option<String> {
+    let proposed = cards.iter().filter(|card| card.state == State::Idea && card.proposed_by.is_some());
+    let ids = some(proposed.map(|card| card.id), 20);
+    (!ids.is_empty()).then(|| format!("left to approve by id, since agents proposed them: {ids}"))
 }
 
 fn acted_on(cards: &Cards, request: &Request) -> Option<(Vec<CardId>, Action)> {

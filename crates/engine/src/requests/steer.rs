@@ -44,6 +44,12 @@ pub(super) fn take_review(work: &mut Work, last: Option<&Comment>) -> String {
     comments.map(Comment::to_string).collect::<Vec<_>>().join("\n\n")
 }
 
+/// One line with the person's own words, and without the code that they are about.
+pub(super) fn as_event(review: &str) -> String {
+    let own: Vec<&str> = review.lines().filter(|line| !line.is_empty() && !line.starts_with("> ")).collect();
+    format!("you said: {}", headline(&own.join(" "), 200))
+}
+
 pub(super) fn comment(world: &World, card: &Card, comment: &Comment) -> Result<Change> {
     let is_stopped = card.state.reason() == Some(STOPPED);
     if matches!(card.state, State::Blocked { .. } | State::Review { .. }) && !is_stopped {
@@ -56,7 +62,7 @@ pub(super) fn comment(world: &World, card: &Card, comment: &Comment) -> Result<C
     let mut work = world.cards.work(card.id).clone();
     let review = take_review(&mut work, Some(comment));
     check_text(&review)?;
-    let event = format!("you said: {}", headline(&review, 200));
+    let event = as_event(&review);
     card.notes.push(review);
     // Once building has begun, comments outrank the plan, and the last review holds the work to them.
     card.has_plan &= work.build().is_some() || !is_planners(&work);

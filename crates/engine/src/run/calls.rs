@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use prd_model::text::{head, headline};
-use prd_model::{Call, CardId, Need, StepKind, Unit};
+use prd_model::{Call, Card, CardId, Need, State, StepKind, Unit};
 use prd_sdd::Due;
 
 use super::Run;
@@ -15,6 +15,9 @@ use crate::world::World;
 
 /// A prerequisite's plan is cut to this many bytes in a planner's prompt.
 const PREREQUISITE: usize = 96 << 10;
+/// An agent is told of this many other cards, which are taken from so many of the newest.
+const OTHER_CARDS: usize = 15;
+const NEWEST: usize = 200;
 
 /// True if the card was blocked instead.
 pub(super) fn start_agent(world: &mut World, run: &mut Run, id: CardId, due: Option<Due>) -> bool {
@@ -45,6 +48,7 @@ pub(super) fn start_agent(world: &mut World, run: &mut Run, id: CardId, due: Opt
     };
     let unit = due.and_then(Due::unit);
     ask.brief.first_try = run.troubles.first_try(id, unit).cloned();
+    ask.brief.other_cards = other_cards(world, id);
     let job = run.flights.free_job();
     let stood_on_cards = run.stance(id).has_stood_on_cards;
     let call = Call {
@@ -89,4 +93,14 @@ fn prerequisites(world: &World, id: CardId) -> Vec<String> {
         format!("Card {other}, {}\n\n{}", headline(&spec.title, 200), head(plan.unwrap_or(&spec.body), PREREQUISITE))
     };
     ids.into_iter().map(text).collect()
+}
+
+/// The card's own proposals go first, since each of its calls notices the same things. They count even if dropped.
+fn other_cards(world: &World, id: CardId) -> Vec<String> {
+    let newest = world.cards.iter().rev().take(NEWEST).filter(|card| card.id != id);
+    let (own, others): (Vec<_>, Vec<_>) = newest.partition(|card| card.proposed_by == Some(id));
+    // An imported idea may be a stranger's text, which no agent reads until a person approves it.
+    let is_shown = |card: &&Card| card.state.is_open() && (card.state != State::Idea || card.proposed_by.is_some());
+    let open = others.into_iter().filter(is_shown);
+    own.into_iter().chain(open).take(OTHER_CARDS).map(|card| headline(&card.spec.title, 100)).collect()
 }

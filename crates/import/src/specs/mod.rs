@@ -24,8 +24,8 @@ use documents::{Document, Documents};
 pub use find::{SpecFolder, among, of_file};
 use groups::TaskList;
 use render::Renderer;
-use steps::Standing;
 pub use steps::is_numbered;
+use steps::{Standing, Step};
 
 /// Each task may wait for every earlier one, so their number is bounded. Real specs have a few dozen at most.
 const MOST_GROUPS: usize = 500;
@@ -106,13 +106,12 @@ impl Reader<'_> {
         }
         let with = |standing| list.steps.iter().filter(move |step| step.standing == standing);
         if with(Standing::Aside).next().is_some() {
-            let names = some(
-                with(Standing::Aside)
-                    .map(|step| step.id.map_or(format!("line {}", step.lines.start + 1), str::to_owned)),
-                10,
-            );
-            self.report
-                .remark(format!("not to be built: {place}: {names}, which are optional, struck out or no tasks"));
+            let name = |step: &Step| match step.id {
+                Some(id) => format!("box {id}"),
+                None => format!("the box on line {}", step.lines.start + 1),
+            };
+            let names = some(with(Standing::Aside).map(name), 10);
+            self.report.remark(format!("not to be built, as optional, struck out or no task: {place}: {names}"));
         }
         let open = list.groups.iter().filter(|group| list.is_open(group)).count();
         if open > MOST_GROUPS {

@@ -48,7 +48,7 @@ impl Workers for Courier<'_> {
     }
 
     fn set_up(&self, context: StepContext, worktree: &mut Worktree, commit: &CommitId) -> Option<ErrandResult> {
-        let errand = Errand::Attempt { command: None, commit: commit.clone() };
+        let errand = Errand::set_up(commit);
         let shares_disk = !context.site.config.launcher.is_empty();
         shares_disk.then(|| shared_disk::send(self.fleet, context, &errand, worktree, &|_| {}).unwrap_or_else(halted))
     }

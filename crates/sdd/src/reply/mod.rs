@@ -2,15 +2,20 @@
 //! unclear is never a pass.
 
 mod objects;
+mod planned;
 mod schema;
+mod verdict;
 
+use prd_model::Spec;
 use prd_model::step::Question;
-use prd_model::text::{head, tail};
-use prd_model::{Finding, Review, Severity, Spec};
+use prd_model::text::tail;
 use serde_json::Value;
 
 use objects::{Object, fold_keys};
+pub use planned::plan;
 pub use schema::schema;
+use verdict::mark;
+pub use verdict::{commit_message, review};
 
 /// Any one text of a reply is cut to this many bytes, and any list to this many entries.
 const TEXT: usize = 16 << 10;
@@ -169,98 +174,4 @@ pub fn ideas(message: &str) -> Vec<Spec> {
         Some(Spec { title: first_text(idea, &["title"])?, body, ..Spec::default() })
     };
     entries(&reply.fields["ideas"], "title").iter().filter_map(idea).take(ENTRIES).collect()
-}
-
-/// The Markdown before the object, or else the object's `plan`. Whatever else the planner says goes before the tasks.
-pub fn plan(message: &str) -> Result<String, Unusable> {
-    let has_tasks = |text: &str| !crate::plan::parse(text, &[], "/".as_ref()).files.is_empty();
-    let (plan, remarks) = match Reply::going_on(message).and_then(|reply| Ok((reply.done()?, reply))) {
-        Ok((done, reply)) => match reply.fields["plan"].as_str().filter(|plan| !plan.trim().is_empty()) {
-            Some(plan) => (plan.to_owned(), [remark(reply.prose()), done.concerns]),
-            None => (unwrapped(&reply.prose()), [None, done.concerns]),
-        },
-        // A plan that is plainly one is not thrown away for the lack of its closing object.
-        Err(Unusable::Malformed(_)) if message.contains("\n#") && has_tasks(&unwrapped(message)) => {
-            (unwrapped(message), [None, None])
-        }
-        Err(unusable) => return Err(unusable),
-    };
-    if plan.is_empty() {
-        return Err(Unusable::Malformed("the plan is missing".into()));
-    }
-    let remarks: Vec<String> = remarks.into_iter().flatten().collect();
-    Ok(crate::revision::with_remarks(&plan, &remarks.join("\n")))
-}
-
-/// A `command` agent's stdout may hold a long log before its reply.
-fn remark(prose: String) -> Option<String> {
-    Some(tail(&prose, 2000).to_owned()).filter(|prose| !prose.is_empty())
-}
-
-/// Models often put a whole document between fences.
-fn unwrapped(text: &str) -> String {
-    let opens = |line: &str| line.starts_with("```") && ["markdown", "md"].contains(&line.trim().trim_matches('`'));
-    let lines: Vec<&str> = text.trim().lines().collect();
-    let heading = lines.iter().position(|line| line.starts_with('#')).unwrap_or(0);
-    let start = lines[..heading].iter().position(|line| opens(line));
-    let end = lines.iter().rposition(|line| line.starts_with("```")).filter(|end| *end > heading);
-    let is_kept = |place: &usize| start.is_none() || (Some(*place) != start && Some(*place) != end);
-    (0..lines.len()).filter(is_kept).map(|place| lines[place]).collect::<Vec<_>>().join("\n")
-}
-
-/// True for a pass.
-fn mark(value: &Value) -> Option<bool> {
-    match word(value).as_str() {
-        "pass" | "passed" => Some(true),
-        "fail" | "failed" => Some(false),
-        _ => None,
-    }
-}
-
-/// A severity that is missing or unknown sends the work back, as any doubt does.
-fn finding(entry: &Value) -> Finding {
-    let severity = match word(&entry["severity"]).as_str() {
-        "critical" | "blocker" => Severity::Critical,
-        "minor" | "nit" | "nitpick" | "low" | "info" | "note" | "suggestion" | "style" | "trivial" => Severity::Minor,
-        _ => Severity::Important,
-    };
-    let has_only_text =
-        entry.as_object().is_some_and(|fields| fields.keys().all(|key| key == "text" || key == "severity"));
-    let text = first_text(entry, &["text"]).filter(|_| has_only_text).unwrap_or_else(|| {
-        let others = entry.as_object().into_iter().flatten().filter(|(key, _)| *key != "severity");
-        let parts =
-            others.map(|(key, value)| format!("{key}: {}", value.as_str().map_or(value.to_string(), str::to_owned)));
-        head(&parts.collect::<Vec<_>>().join("; "), TEXT).to_owned()
-    });
-    Finding { severity, text }
-}
-
-pub fn review(message: &str) -> Result<Review, Unusable> {
-    let fields = Reply::going_on(message)?.fields;
-    let mut findings: Vec<Finding> = entries(&fields["findings"], "text").iter().map(finding).collect();
-    findings.sort_by_key(|finding| finding.severity);
-    findings.truncate(ENTRIES);
-    let mut failed = None;
-    for verdict in ["quality", "spec"] {
-        let unclear =
-            || Unusable::Malformed(format!("the verdict {verdict:?} is {}, not pass or fail", fields[verdict]));
-        if !mark(&fields[verdict]).ok_or_else(unclear)? {
-            failed = Some(verdict);
-        }
-    }
-    let is_serious = findings.iter().any(|finding| finding.severity != Severity::Minor);
-    if let Some(verdict) = failed.filter(|_| !is_serious) {
-        let minor: String = findings.iter().map(|finding| format!("\n{finding}")).collect();
-        findings.push(Finding::important(format!("The reviewer's {verdict} verdict is fail.{minor}")));
-    }
-    Ok(Review { passed: failed.is_none() && !is_serious, findings, message: commit_message_in(&fields) })
-}
-
-/// A reply without one is no fault, since the card's title will do.
-pub fn commit_message(message: &str) -> Result<Option<String>, Unusable> {
-    Reply::going_on(message).map(|reply| commit_message_in(&reply.fields))
-}
-
-fn commit_message_in(fields: &Value) -> Option<String> {
-    fields["message"].as_str().map(|text| head(text.trim(), TEXT).to_owned()).filter(|text| !text.is_empty())
 }

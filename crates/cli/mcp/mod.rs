@@ -1,123 +1,20 @@
 //! `prd mcp`: the backlog as tools for a chat. Nothing here approves or merges, and no lock is held between calls.
 
+mod parameters;
+
 use std::path::PathBuf;
 
-use prd_backlog::read_text;
-use prd_model::{CardId, Comment, Spec, limits};
-use prd_runner::{Action, Client, Edit, Error, Intake, Plan, Report, Request, Select, Since};
+use prd_model::{CardId, Comment, Spec, State};
+use prd_runner::{Action, CardView, Client, Edit, Error, Import, Intake, Report, Request, Response, Select, Since};
 use prd_tui::page::Page;
 use rmcp::handler::server::wrapper::Parameters;
-use rmcp::{ServerHandler, ServiceExt, schemars, tool, tool_handler, tool_router};
-use serde::Deserialize;
+use rmcp::{ServerHandler, ServiceExt, tool, tool_handler, tool_router};
 use serde_json::{Value, json};
 
-/// `list` returns this many cards at most, so that a large backlog does not fill the chat.
+use parameters::{Add, Answer, Change, Filter, MaybeOne, One, Remark, Source};
+
+/// A tool returns this many cards or lines at most, so that a large backlog does not fill the chat.
 const PAGE: usize = 200;
-
-#[derive(Deserialize, schemars::JsonSchema)]
-#[serde(deny_unknown_fields)]
-struct Add {
-    /// One line that says what should be true afterwards
-    title: String,
-    #[serde(flatten)]
-    fields: Fields,
-}
-
-#[derive(Deserialize, schemars::JsonSchema)]
-#[serde(deny_unknown_fields)]
-struct Change {
-    id: u32,
-    title: Option<String>,
-    #[serde(flatten)]
-    fields: Fields,
-}
-
-#[derive(Deserialize, schemars::JsonSchema)]
-struct Fields {
-    /// The requirement in Markdown, with the design and acceptance criteria. Its builder sees nothing of this chat
-    body: Option<String>,
-    /// Paths, folders or globs that the card will write, from the repository's root
-    files: Option<Vec<String>>,
-    /// Areas that it changes ("auth"), creates ("provides:user-api") or relies on ("needs:user-api")
-    tags: Option<Vec<String>>,
-    /// Only for filtering, such as "bug"
-    labels: Option<Vec<String>>,
-    /// Ids of the cards that must land first
-    after: Option<Vec<u32>>,
-    /// 0 goes first and 4 last; the default is 2
-    priority: Option<u8>,
-    /// "s", "m" or "l"
-    size: Option<String>,
-    /// True for a small change that needs no plan
-    lite: Option<bool>,
-    /// The agent of prd.toml that is to write it, only if the user names one
-    agent: Option<String>,
-    /// The path of a finished plan in the format of Superpowers
-    plan_file: Option<String>,
-}
-
-#[derive(Deserialize, schemars::JsonSchema)]
-#[serde(deny_unknown_fields)]
-struct Filter {
-    /// idea, ready, waiting, conflict, running, landing, review, blocked, done or dropped
-    status: Option<String>,
-    label: Option<String>,
-    /// Only cards with a higher id, to read on where a long list ended
-    above_id: Option<u32>,
-}
-
-#[derive(Deserialize, schemars::JsonSchema)]
-struct One {
-    id: u32,
-}
-
-#[derive(Deserialize, schemars::JsonSchema)]
-struct MaybeOne {
-    /// Only this card's conflicts
-    id: Option<u32>,
-}
-
-#[derive(Deserialize, schemars::JsonSchema)]
-struct Answer {
-    id: u32,
-    /// What the user said
-    text: String,
-}
-
-#[derive(Deserialize, schemars::JsonSchema)]
-#[serde(deny_unknown_fields)]
-struct Remark {
-    id: u32,
-    /// What the user said
-    text: String,
-    /// The lines that it is about, as PATH:LINE or PATH:FIRST-LAST, from the repository's root
-    at: Option<String>,
-    /// True to keep it until the next comment that is no draft
-    #[serde(default)]
-    draft: bool,
-}
-
-impl Fields {
-    /// The card with the given fields replaced, and the plan.
-    fn onto(self, client: &Client, old: Spec) -> prd_runner::Result<(Spec, Option<Plan>)> {
-        let intake = Intake::new(&client.repo);
-        let root = &client.repo.here;
-        let spec = Spec {
-            body: self.body.unwrap_or(old.body),
-            files: self.files.map_or(old.files, |files| files.iter().map(|file| intake.path(root, file)).collect()),
-            tags: self.tags.unwrap_or(old.tags),
-            labels: self.labels.unwrap_or(old.labels),
-            after: self.after.map_or(old.after, |ids| ids.into_iter().map(CardId).collect()),
-            priority: self.priority.unwrap_or(old.priority),
-            size: self.size.map_or(Ok(old.size), |size| crate::args::size(&size)).map_err(Error::new)?,
-            lite: self.lite.unwrap_or(old.lite),
-            agent: self.agent.or(old.agent),
-            ..old
-        };
-        let plan = self.plan_file.map(|file| read_text(&root.join(file), limits::PLAN)).transpose()?;
-        Ok((spec.checked()?, plan.map(|text| intake.plan(text)).transpose()?))
-    }
-}
 
 #[derive(Clone)]
 struct Server {
@@ -134,17 +31,32 @@ impl Server {
     }
 
     fn change(&self, request: impl FnOnce(&Client) -> prd_runner::Result<Request>) -> Reply {
-        self.with(|client| {
-            client.request(request(client)?).map(|response| json!({"card": response.cards[0], "notes": response.notes}))
-        })
+        self.with(|client| client.request(request(client)?).map(one_card))
     }
 
     /// Capture a requirement as an idea in the repository's backlog. Nothing is built until the user approves it with `prd approve ID`.
     #[tool]
     fn add(&self, Parameters(Add { title, fields }): Parameters<Add>) -> Reply {
-        self.change(|client| {
+        self.with(|client| {
             let (spec, plan) = fields.onto(client, Spec { title, ..Spec::default() })?;
-            Ok(Request::Add { lines: vec![Intake::new(&client.repo).line(spec, plan, false)?], dry_run: false })
+            Intake::new(&client.repo).add(client, spec, plan, false).map(one_card)
+        })
+    }
+
+    /// Make ideas of specs (spec-kit, OpenSpec, Kiro), plans or another tool's backlog. Importing again updates them.
+    #[tool]
+    fn import(&self, Parameters(Source { path }): Parameters<Source>) -> Reply {
+        self.with(|client| {
+            let mut import = Import::new(&client.repo);
+            let lines = import.read(&client.repo.here.join(&path), false)?;
+            if let Some(line) = lines.iter().find(|line| line.state().is_open() && line.state() != State::Idea) {
+                let refusal = Error::new("this card is more than an idea, and only the user approves").at(&line.place);
+                return Err(refusal.hint("the user can run prd import"));
+            }
+            let response = client.request(Request::Add { lines, dry_run: false })?;
+            let mut reply = listed(&response.cards);
+            reply["notes"] = response.notes.into_iter().chain(import.notes).take(PAGE).collect();
+            Ok(reply)
         })
     }
 
@@ -165,12 +77,7 @@ impl Server {
             let status = status.map(|status| status.parse().map_err(Error::new)).transpose()?;
             let mut cards = client.request(Request::read(Select::All))?.cards;
             cards.retain(|card| card.matches(status.as_slice(), label.as_slice()) && Some(card.id.0) > above_id);
-            let brief: Vec<_> = cards
-                .iter()
-                .take(PAGE)
-                .map(|card| json!({"id": card.id, "title": card.title, "status": card.status}))
-                .collect();
-            Ok(json!({"cards": brief, "more": cards.len().saturating_sub(PAGE)}))
+            Ok(listed(&cards))
         })
     }
 
@@ -222,6 +129,15 @@ impl Server {
     fn answer(&self, Parameters(Answer { id, text }): Parameters<Answer>) -> Reply {
         self.change(|_| Ok(Request::act(CardId(id), Action::Answer(text))))
     }
+}
+
+fn one_card(response: Response) -> Value {
+    json!({"card": response.cards[0], "notes": response.notes})
+}
+
+fn listed(cards: &[CardView]) -> Value {
+    let brief = |card: &CardView| json!({"id": card.id, "title": card.title, "status": card.status});
+    json!({"cards": cards.iter().take(PAGE).map(brief).collect::<Value>(), "more": cards.len().saturating_sub(PAGE)})
 }
 
 fn in_brief(Page(lines): &Page) -> String {
