@@ -69,3 +69,19 @@ fn a_docstring_needs_no_test() {
     fx.prd("run").exits(0);
     assert!(!fx.prompt(1, "review", 1).contains("concern"));
 }
+
+#[test]
+fn a_minor_finding_leaves_the_summary_once_a_later_review_calls_it_settled() {
+    let minor = r#"[{"severity": "minor", "text": "Odd name"}, {"severity": "minor", "text": "Slow loop"}]"#;
+    let fx = Fixture::new().script(&format!(
+        r#"review() {{ case $TRY in
+            1) reply '{{"spec": "pass", "quality": "pass", "findings": {minor}}}' ;;
+            *) reply '{{"spec": "pass", "quality": "pass", "settled": [1, 9]}}' ;; esac; }}"#
+    ));
+    fx.lite("Card --hold");
+    fx.prd("run").exits(3);
+    fx.prd("comment 1 'Do rename it'").exits(0);
+    fx.prd("run").exits(3);
+    has(&fx.prompt(1, "review", 2), "1. Odd name\n2. Slow loop");
+    assert_eq!(fx.prd("summary --json").json()["findings"], serde_json::json!([{"card": 1, "text": "Slow loop"}]));
+}

@@ -48,11 +48,11 @@ pub fn ask_once(client: &Client, yes: bool) -> Result<()> {
         (
             "budget",
             Some(format!(
-                "{} a card and {} a run; where no dollars are billed or reported, {} and {} tokens",
+                "{} a card and {} a run; where no dollars are billed or reported, {} and {} million tokens",
                 dollars(Some(config.limits.card_usd)),
                 dollars(Some(config.limits.run_usd)),
-                config.limits.card_tokens,
-                config.limits.run_tokens
+                config.limits.card_tokens as f64 / 1e6,
+                config.limits.run_tokens as f64 / 1e6
             )),
         ),
     ] {

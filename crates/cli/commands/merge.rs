@@ -25,10 +25,7 @@ pub fn carry_through(client: &Client, ids: &[CardId]) -> Result<()> {
                 output::note(&format!("card {}: {}", view.id, headline(&event.text, 300)));
             }
             if known.is_none() && response.run.is_some() && view.is_moving {
-                output::note(&format!(
-                    "card {} waits for its turn in the run that is up; it goes on if you leave",
-                    view.id
-                ));
+                output::note(&format!("the run that is up has card {}, and goes on if you leave", view.id));
             }
         }
         if !response.cards.iter().any(|card| card.is_moving) {

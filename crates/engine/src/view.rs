@@ -106,7 +106,7 @@ pub struct Forecast {
 
 impl std::fmt::Display for Forecast {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        let [now, doubled] = self.minutes.map(|minutes| duration((minutes * 60_000.0) as u64));
+        let [now, doubled] = self.minutes.map(|minutes| duration(minutes.ceil() as u64 * 60_000));
         write!(f, "all that needs no person is done in about {now} with {}", count(self.jobs, "job"))?;
         if doubled != now {
             write!(f, ", {doubled} with {}", 2 * self.jobs)?;

@@ -133,6 +133,8 @@ pub enum Resolution {
 pub struct Review {
     pub passed: bool,
     pub findings: Vec<Finding>,
+    /// The numbers, from 1, of the earlier minor findings that no longer stand.
+    pub settled: Vec<usize>,
     pub message: Option<String>,
 }
 

@@ -229,7 +229,7 @@ impl Orders<'_> {
             footing,
             patches: if is_final { vec![all] } else { piece.unreviewed.clone() },
             open: piece.open.clone(),
-            deferred: if is_final { build.judgement.deferred.clone() } else { Vec::new() },
+            deferred: if whole { build.judgement.deferred.clone() } else { Vec::new() },
             concerns: piece.concerns.clone(),
             report: piece.summary.clone(),
             message: build.judgement.message.clone().filter(|_| whole && !is_final),

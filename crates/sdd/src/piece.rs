@@ -227,6 +227,10 @@ impl PieceMut<'_> {
             *self.ledger += &ledger::review_lines(&self.build.pieces[self.place], &minor, &open);
         }
         let deferred = &mut self.build.judgement.deferred;
+        if whole.is_some() {
+            let mut numbers = 1..;
+            deferred.retain(|_| numbers.next().is_some_and(|number| !review.settled.contains(&number)));
+        }
         deferred.retain(|earlier| !open.iter().chain(&minor).any(|finding| repeats(finding, earlier)));
         deferred.extend(minor);
         if whole.is_some() && review.message.is_some() {

@@ -3,7 +3,7 @@
 use std::fmt::{Display, Write};
 
 use prd_model::step::{Ask, Planning, Question, Reviewing, Writing};
-use prd_model::{Config, Conflict, Finding, Role, Unit};
+use prd_model::{Config, Conflict, Finding, GateName, Role, Unit};
 
 use crate::{FRESH_ROUND, ledger, plan};
 
@@ -252,10 +252,19 @@ impl Prompt<'_> {
             (!reviewing.gates.is_empty())
                 .then(|| format!("Gates passed: {}", prd_model::text::some(&reviewing.gates, 20))),
         );
+        if reviewing.gates.contains(&GateName::RedGreen) {
+            facts.push(
+                "red-green shows only that the test command fails without the change, perhaps on an import".into(),
+            );
+        }
+        if let Some(fix) = reviewing.patches.first().filter(|_| !reviewing.open.is_empty()) {
+            facts.push(format!("Before the fix, the work was commit {}", fix.from.short()));
+        }
+        let deferred = (1..).zip(&reviewing.deferred).map(|(number, finding)| format!("{number}. {}\n", finding.text));
         self.list("facts", facts)
             .findings("open_findings", &reviewing.open)
             .list("settled_earlier_and_not_to_be_raised_again", &reviewing.rulings)
-            .list("minor_findings_deferred_from_the_tasks", &reviewing.deferred)
+            .add("deferred_minor_findings", &deferred.collect::<String>())
             .add("implementers_report", &reviewing.report)
             .add("diff", if material.diff.is_empty() { "Nothing changed." } else { &material.diff })
             .add("what_the_card_now_changes_in_those_files", &material.net_diff)
@@ -269,6 +278,9 @@ impl Prompt<'_> {
         self.say(include_str!("prompts/verdict.md"));
         if reviewing.whole {
             self.say(include_str!("prompts/message.md"));
+        }
+        if !reviewing.deferred.is_empty() {
+            self.say(include_str!("prompts/settled.md"));
         }
         self
     }

@@ -16,9 +16,13 @@ impl Project<'_> {
         prd_backlog::read_text(&self.0.join(name), LIMIT).unwrap_or_default()
     }
 
+    fn script(&self, name: &str) -> Option<String> {
+        let package: serde_json::Value = serde_json::from_str(&self.text("package.json")).ok()?;
+        Some(package["scripts"][name].as_str()?.to_owned())
+    }
+
     fn has_script(&self, name: &str) -> bool {
-        let package: serde_json::Value = serde_json::from_str(&self.text("package.json")).unwrap_or_default();
-        package["scripts"][name].as_str().is_some_and(|script| !script.contains("no test specified"))
+        self.script(name).is_some_and(|script| !script.contains("no test specified"))
     }
 
     fn node_manager(&self) -> &'static str {
@@ -105,12 +109,14 @@ pub(crate) fn setup(repo: &Repo, test: Option<&str>) -> prd_git::Result<Option<S
     Ok(None)
 }
 
-/// The linter that the project has configured.
+/// The linter that the project has configured, unless its test script runs one.
 pub fn linter(root: &Path) -> Option<String> {
     let project = Project(root);
     let has_any = |names: &[&str]| names.iter().any(|name| project.has(name));
     if project.has_script("lint") {
-        Some(format!("{} run lint", project.node_manager()))
+        let mut test_scripts = ["pretest", "test", "posttest"].into_iter().filter_map(|name| project.script(name));
+        let is_tested = test_scripts.any(|script| script.contains("lint"));
+        (!is_tested).then(|| format!("{} run lint", project.node_manager()))
     } else if has_any(&["ruff.toml", ".ruff.toml"]) || project.text("pyproject.toml").contains("[tool.ruff") {
         Some(format!("{} ruff check .", project.python_runner()))
     } else if project.has(".flake8")

@@ -68,7 +68,7 @@ impl Agent<'_> {
             Question::Review(_) => {
                 let passed = !self.dice.strikes(Mishap::Objection);
                 let findings = if passed { Vec::new() } else { vec![Finding::important("It is wrong.")] };
-                Answer::Reviewed(Review { passed, findings, message: None })
+                Answer::Reviewed(Review { passed, findings, settled: Vec::new(), message: None })
             }
             Question::Reword { .. } => Answer::Reworded(Some("Say it better".into())),
         }

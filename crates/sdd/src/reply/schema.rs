@@ -28,6 +28,9 @@ pub fn schema(question: &Question) -> Option<Value> {
             if reviewing.whole {
                 properties["message"] = text;
             }
+            if !reviewing.deferred.is_empty() {
+                properties["settled"] = list(json!({"type": "integer"}));
+            }
             object(properties, &["spec", "quality"])
         }
     })

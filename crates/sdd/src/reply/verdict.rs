@@ -51,7 +51,9 @@ pub fn review(message: &str) -> Result<Review, Unusable> {
         let minor: String = findings.iter().map(|finding| format!("\n{finding}")).collect();
         findings.push(Finding::important(format!("The reviewer's {verdict} verdict is fail.{minor}")));
     }
-    Ok(Review { passed: failed.is_none() && !is_serious, findings, message: commit_message_in(&fields) })
+    let numbers = fields["settled"].as_array().into_iter().flatten().take(ENTRIES);
+    let settled = numbers.filter_map(|number| number.to_string().trim_matches('"').parse().ok()).collect();
+    Ok(Review { passed: failed.is_none() && !is_serious, findings, settled, message: commit_message_in(&fields) })
 }
 
 /// A reply without one is no fault, since the card's title will do.
