@@ -143,7 +143,12 @@ fn card(id: u32, per_folder: u32, rng: &mut fastrand::Rng) -> Card {
 fn succeed(kind: StepKind, new: CommitId) -> Finished {
     match kind {
         StepKind::Ask(ask) if matches!(ask.question, Question::Review(_)) => {
-            Finished::Answered(Answer::Reviewed(Review { passed: true, findings: Vec::new(), message: None }))
+            Finished::Answered(Answer::Reviewed(Review {
+                passed: true,
+                findings: Vec::new(),
+                settled: Vec::new(),
+                message: None,
+            }))
         }
         StepKind::Ask(ask) => {
             let patch = Patch { from: ask.commit, to: new };
