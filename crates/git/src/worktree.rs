@@ -136,7 +136,12 @@ impl Worktree {
     pub fn switch(&self, branch: Option<&BranchName>, commit: &CommitId) -> Result<()> {
         let on = branch
             .map_or(vec!["--detach"], |branch| vec!["--ignore-other-worktrees", "--no-track", "-B", branch.as_str()]);
-        self.git().args(["checkout", "--quiet", "--force"]).args(on).args([commit, "--"]).run()?;
+        let mut git = self.git();
+        // Writing every file is most of a new worktree's cost, and by default git does it in one process.
+        if self.is_blank() && self.repo.library()?.config()?.get_entry("checkout.workers").is_err() {
+            git = git.set("checkout.workers=4");
+        }
+        git.args(["checkout", "--quiet", "--force"]).args(on).args([commit, "--"]).run()?;
         self.update_submodules()
     }
 

@@ -37,6 +37,15 @@ impl Report {
         self.remarks.push(format!("kept as an idea: {}: {reason}", item.place));
     }
 
+    /// Takes in what was told of one part of the import.
+    pub(crate) fn extend(&mut self, part: Report) {
+        self.skipped.extend(part.skipped);
+        self.remarks.extend(part.remarks);
+        for (kind, count) in part.left_out {
+            *self.left_out.entry(kind).or_default() += count;
+        }
+    }
+
     /// It is an error if everything was skipped.
     pub(crate) fn finish(self, items: Vec<Item>) -> Result<Found> {
         if items.is_empty() && !self.skipped.is_empty() {

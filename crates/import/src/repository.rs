@@ -11,7 +11,7 @@ pub struct Repository<'a> {
     pub history: &'a dyn History,
 }
 
-pub trait History {
+pub trait History: Sync {
     /// A file's text in the latest commit. Empty if it is not there.
     fn committed_text(&self, path: &str) -> String;
 

@@ -8,6 +8,7 @@ use prd_git::{BlobId, Repo, fingerprint};
 use prd_import::{Found, History, Item, Repository, backlogs};
 use prd_model::text::some;
 use prd_model::{CardId, CommitId, Line, Record, Spec, Status, limits};
+use rayon::prelude::*;
 
 use crate::{Intake, Result};
 
@@ -114,20 +115,20 @@ impl<'a> Import<'a> {
 
     /// An export has its footprints already, with what was observed.
     fn add_footprints(&self, lines: &mut [Line]) -> Result<()> {
-        let mut planned = lines.iter_mut().filter(|line| line.plan.is_some() && line.record.is_none()).peekable();
-        if planned.peek().is_none() {
+        let planned: Vec<_> = lines.iter_mut().filter(|line| line.plan.is_some() && line.record.is_none()).collect();
+        if planned.is_empty() {
             return Ok(());
         }
         let repo = self.intake.repo;
         let tree = self.intake.tree()?;
         let append_only = prd_worker::load_config(repo)?.append_only;
-        for line in planned {
+        planned.into_par_iter().try_for_each(|line| {
             let plan = line.plan.as_deref().unwrap_or_default();
             let mut record = Record::default();
             record.card.footprint = prd_worker::planned_footprint_in(repo, plan, &tree, &append_only)?;
             line.record = Some(record);
-        }
-        Ok(())
+            Ok(())
+        })
     }
 }
 

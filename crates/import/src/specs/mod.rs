@@ -18,6 +18,7 @@ use std::path::Path;
 use prd_model::text::{count, some};
 use prd_model::{Error, Pattern, Result, Status};
 use prd_sdd::{boxes, plan};
+use rayon::prelude::*;
 
 use crate::{Item, Report, Repository};
 use documents::{Document, Documents};
@@ -34,11 +35,17 @@ const MOST_GROUPS: usize = 500;
 pub fn read(specs: &[SpecFolder], named: &Path, repository: &Repository, report: &mut Report) -> Vec<Item> {
     let named = named.canonicalize().unwrap_or_else(|_| named.to_owned());
     let mut keys = keys::Keys::default();
+    let keyed: Vec<_> = specs.iter().map(|spec| (spec, keys.of(spec, repository))).collect();
+    let read_one = |(spec, key): (&SpecFolder, String)| {
+        let mut report = Report::default();
+        let allowed = [repository.root, &named, &spec.real];
+        let item = Reader { spec, repository, report: &mut report }.item(key, &allowed);
+        (item, report)
+    };
     let mut items: Vec<Item> = Vec::new();
     let mut places = HashMap::new();
-    for spec in specs {
-        let allowed = [repository.root, &named, &spec.real];
-        let item = Reader { spec, repository, report }.item(keys.of(spec, repository), &allowed);
+    for (item, part) in keyed.into_par_iter().map(read_one).collect::<Vec<_>>() {
+        report.extend(part);
         let Some(mut item) = report.or_skip(item) else { continue };
         // A spec was copied to the archive, and not moved.
         let place = *places.entry(item.key.clone()).or_insert(items.len());

@@ -6,7 +6,9 @@
 /// Scripts that are written without spaces match anywhere.
 fn holds(text: &str, words: &str) -> bool {
     let text = text.to_lowercase();
-    words.split(' ').any(|word| {
+    // Nearly every word is absent, and `contains` shows that far sooner than a search for its places does.
+    let may_be_there = |word: &&str| text.contains(word.split(['*', '_']).next().unwrap_or_default());
+    words.split(' ').filter(may_be_there).any(|word| {
         let stem = word.trim_end_matches('*').replace('_', " ");
         let joins = |c: char| c.is_alphabetic() && !is_unspaced(c);
         text.match_indices(&stem).any(|(at, _)| {
