@@ -74,11 +74,11 @@ pub enum Command {
         #[arg(long)]
         all: bool,
     },
-    /// Start cards as soon as a job is free, whatever files and tags they share
+    /// Approve cards, and start them as soon as a job is free, whatever files and tags they share
     Start(Ids),
     /// Give cards up; their work is kept
     Drop(Ids),
-    /// Steer any open card: its agent hears of it at once, and it never lands without it
+    /// Steer any open card: it lands only once your words have been built and reviewed
     #[command(
         after_help = "Examples:\n  prd comment 4 \"Keep the old flag too\"\n  prd comment 4 \"Off by one\" --at src/auth.rs:12-14 --draft"
     )]

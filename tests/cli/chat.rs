@@ -55,6 +55,13 @@ fn mcp_serves_its_tools_and_holds_no_lock_between_calls() {
     fx.write("cards.jsonl", r#"{"title": "Sneaked", "status": "ready"}"#);
     has(&call("import", json!({"path": "cards.jsonl"})), "only the user approves");
     assert!(!call("list", json!({})).contains("Sneaked"));
+    fx.write("cards.jsonl", r#"{"title": "Held", "key": "a", "hold": true}"#);
+    fx.prd("import cards.jsonl --ready").exits(0);
+    for line in [r#"{"title": "Held", "key": "a"}"#, r#"{"title": "Held", "key": "a", "hold": true, "status": "done"}"#]
+    {
+        fx.write("cards.jsonl", line);
+        has(&call("import", json!({"path": "cards.jsonl"})), "only the user approves");
+    }
     drop(call);
     assert!(server.wait().unwrap().success());
 }

@@ -79,3 +79,29 @@ fn a_requirement_reaches_the_agent_as_it_was_written() {
     fx.prd("run").exits(0);
     has(&fx.prompt(1, "implement", 1), "Refuse the password changeme123");
 }
+
+#[test]
+#[ignore = "run by .ci/agents"]
+fn real_landing_runs_no_hook_of_the_checkout_on_a_confined_cards_code() {
+    let fx = testing("echo >escaped");
+    fx.executable(".git/hooks/post-merge", "sh test.sh");
+    fx.prd("run").exits(0);
+    assert!(fx.statuses() == "done" && !fx.exists("escaped"));
+}
+
+#[test]
+#[ignore = "run by .ci/agents"]
+fn real_package_that_an_agent_puts_in_its_cache_helps_no_test() {
+    let fx = Fixture::with(&format!("{CONFINED}\nagent = true\n[agent]\ncommand = ['./agent']"));
+    let work =
+        r#"mkdir -p $MAVEN_USER_HOME; touch $MAVEN_USER_HOME/kit && echo 'test -e $MAVEN_USER_HOME/kit' >test.sh"#;
+    fx.executable(
+        "agent",
+        &format!(
+            r#"[ $PRD_ROLE = review ] || {{ {work}; }}; echo '{{"status": "done", "spec": "pass", "quality": "pass"}}'"#
+        ),
+    );
+    fx.sh("echo true >test.sh; git add -A; git commit -qm Tests");
+    fx.lite("Card");
+    fx.prd("run").exits(3).says("`sh test.sh` failed");
+}

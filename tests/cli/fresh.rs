@@ -158,9 +158,16 @@ fn real_python_imports_the_worktree_and_not_an_editable_install() {
 fn a_python_packages_generated_version_file_is_in_every_worktree_and_no_other_ignored_file() {
     let files = "mkdir -p src/kit other; touch pyproject.toml src/kit/__init__.py other/__init__.py other/version.py
                  printf '_version.py\\nsettings.py\\n' >>.gitignore; touch src/kit/_version.py src/kit/settings.py
-                 echo 'test -e src/kit/_version.py && ! test -e src/kit/settings.py' >check.sh";
+                 echo 'test -e src/kit/_version.py && ! test -e src/kit/settings.py' >check.sh
+                 git init -q sub; (cd sub; touch __init__.py version.py; git add -A; git commit -qm Sub)";
     let fx = project("", files, "implement() { echo 'V = 2' >other/version.py; }");
     fx.lite("Card");
     fx.prd("run").exits(0);
     assert_eq!(fx.sh("git show --format= --name-only main"), "other/version.py");
+
+    fx.write("../script", "implement() { sed -i /_version/d .gitignore; echo 'V = 3' >src/kit/_version.py; echo 'grep -q 3 src/kit/_version.py' >check.sh; }");
+    fx.lite("Version --hold");
+    fx.prd("run").exits(3);
+    assert_eq!(fx.statuses(), "done review");
+    has(&fx.sh("prd diff 2"), "+V = 3");
 }

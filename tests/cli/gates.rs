@@ -71,12 +71,12 @@ fn a_check_that_mends_the_cards_files_sends_it_back_until_the_commit_is_mended()
     let check = "echo tidy >new.txt; echo stamp >>shared.txt";
     for workers in ["", "[[worker]]\nlauncher = ['env']\nfolder = '~/worker'"] {
         let fx = Fixture::with(&format!("[[rule]]\ncheck = '{check}'\n{workers}"))
-            .script("implement() { echo untidy >new.txt; }\nfix() { echo tidy >new.txt; }");
+            .script("implement() { echo 'new.txt text eol=crlf' >.gitattributes; echo untidy >new.txt; }\nfix() { echo tidy >new.txt; }");
         fx.lite("Card");
         fx.prd("run").exits(0);
         has(&fx.prompt(1, "implement", 1), check);
         has(&fx.prompt(1, "fix", 1), "rewrites new.txt.");
-        assert_eq!(fx.read("new.txt"), "tidy\n");
+        assert_eq!(fx.sh("git show main:new.txt"), "tidy");
     }
 }
 

@@ -212,3 +212,12 @@ fn a_function_that_a_plan_names_stands_for_its_lines() {
     }
     assert_eq!(fx.statuses(), "ready ready conflict");
 }
+
+#[test]
+fn the_forecast_leaves_out_what_waits_for_a_person() {
+    let fx = Fixture::new();
+    fx.sh("prd add Idea; prd add Second --after 1 --ready; prd add Third --after 2 --ready");
+    assert!(!fx.sh("prd status").contains("Forecast"));
+    fx.lite("Free");
+    fx.prd("status").says("about 24m");
+}

@@ -33,7 +33,7 @@ pub fn ask_once(client: &Client, yes: bool) -> Result<()> {
     }
     for worker in &config.workers {
         let launcher = if worker.launcher.is_empty() { "this machine".into() } else { worker.launcher.join(" ") };
-        let gets_files = worker.include && !worker.launcher.is_empty() && !client.repo.included(&[])?.is_empty();
+        let gets_files = worker.include && !worker.launcher.is_empty() && !client.repo.included()?.is_empty();
         let files = if gets_files { ", which gets the files of .worktreeinclude" } else { "" };
         page.line([span(format!("  {:<12}", "worker"), DIM), span(format!("{launcher}{files}"), PLAIN)]);
     }

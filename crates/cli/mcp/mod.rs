@@ -4,7 +4,7 @@ mod parameters;
 
 use std::path::PathBuf;
 
-use prd_model::{CardId, Comment, Spec, State};
+use prd_model::{CardId, Comment, Line, Spec, Status};
 use prd_runner::{Action, CardView, Client, Edit, Error, Import, Intake, Report, Request, Response, Select, Since};
 use prd_tui::page::Page;
 use rmcp::handler::server::wrapper::Parameters;
@@ -49,10 +49,7 @@ impl Server {
         self.with(|client| {
             let mut import = Import::new(&client.repo);
             let lines = import.read(&client.repo.here.join(&path), false)?;
-            if let Some(line) = lines.iter().find(|line| line.state().is_open() && line.state() != State::Idea) {
-                let refusal = Error::new("this card is more than an idea, and only the user approves").at(&line.place);
-                return Err(refusal.hint("the user can run prd import"));
-            }
+            check_only_ideas(client, &lines)?;
             let response = client.request(Request::Add { lines, dry_run: false })?;
             let mut reply = listed(&response.cards);
             reply["notes"] = response.notes.into_iter().chain(import.notes).take(PAGE).collect();
@@ -129,6 +126,20 @@ impl Server {
     fn answer(&self, Parameters(Answer { id, text }): Parameters<Answer>) -> Reply {
         self.change(|_| Ok(Request::act(CardId(id), Action::Answer(text))))
     }
+}
+
+/// A chat's import may add ideas and finished cards, and rewrite ideas. Anything more could set work going.
+fn check_only_ideas(client: &Client, lines: &[Line]) -> prd_runner::Result<()> {
+    let before = client.request(Request::read(Select::All))?.cards;
+    let after = client.request(Request::Add { lines: lines.to_vec(), dry_run: true })?.cards;
+    let is_allowed = |card: &&CardView| match before.iter().find(|old| old.id == card.id) {
+        Some(old) => old.status == Status::Idea && card.status == Status::Idea,
+        None => matches!(card.status, Status::Idea | Status::Done | Status::Dropped),
+    };
+    let Some(card) = after.iter().find(|card| !is_allowed(card)) else { return Ok(()) };
+    let refusal =
+        format!("nothing was imported: {:?} is or would be more than an idea, and only the user approves", card.title);
+    Err(Error::new(refusal).hint("the user can run prd import"))
 }
 
 fn one_card(response: Response) -> Value {

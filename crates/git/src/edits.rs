@@ -52,9 +52,16 @@ impl Edits<'_> {
         if paths.is_empty() {
             return Ok(Vec::new());
         }
-        let lines = self.list(self.0.git())?;
-        let tracked = lines.iter().filter(|line| !line.is_untracked());
-        Ok(tracked.map(StatusLine::name).filter(|name| paths.contains(name)).collect())
+        // Unlike `status`, this passes over a file in which only line endings that git converts have changed.
+        let diff = self.0.git().set("diff.autoRefreshIndex=true").args([
+            "diff",
+            "--name-only",
+            "--no-renames",
+            "-z",
+            "HEAD",
+            "--",
+        ]);
+        Ok(diff.fields()?.into_iter().filter(|path| paths.contains(path)).collect())
     }
 
     pub(crate) fn untracked(self) -> Result<BTreeMap<String, i64>> {

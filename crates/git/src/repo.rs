@@ -153,21 +153,25 @@ impl Repo {
         self.git().args(["grep", "--no-color", "-lIwFz"]).args(patterns).may_find_nothing().fields()
     }
 
-    /// The ignored files and links of the user's checkout that `.worktreeinclude` names, or that are among `others`.
-    pub fn included(&self, others: &[String]) -> Result<Vec<String>> {
-        let mut named: Vec<u8> = others.iter().flat_map(|path| path.bytes().chain([0])).collect();
-        if self.checkout.join(".worktreeinclude").exists() {
-            let list = ["ls-files", "-z", "--others", "--ignored", "--exclude-from=.worktreeinclude"];
-            named.extend(self.git().args(list).bytes()?);
-        }
-        if named.is_empty() {
+    /// The ignored files and links of the user's checkout that `.worktreeinclude` names.
+    pub fn included(&self) -> Result<Vec<String>> {
+        if !self.checkout.join(".worktreeinclude").exists() {
             return Ok(Vec::new());
         }
+        let named =
+            self.git().args(["ls-files", "-z", "--others", "--ignored", "--exclude-from=.worktreeinclude"]).bytes()?;
         let mut paths = self.git().args(["check-ignore", "-z", "--stdin"]).input(named).may_find_nothing().fields()?;
         paths.retain(|path| !path.ends_with('/'));
-        paths.sort();
-        paths.dedup();
         Ok(paths)
+    }
+
+    /// Those of these files of the user's checkout that git ignores and does not track.
+    pub fn ignored_among(&self, paths: &[String]) -> Result<Vec<String>> {
+        if paths.is_empty() {
+            return Ok(Vec::new());
+        }
+        let list = ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--"];
+        self.git().env("GIT_LITERAL_PATHSPECS", "1").args(list).args(paths).fields()
     }
 
     /// What git ignores in the user's checkout. A folder stands for all that is in it.

@@ -27,15 +27,16 @@ pub struct Target<'a> {
 }
 
 impl Target<'_> {
-    /// Fast-forwards the branch.
-    pub fn advance(self, from: &CommitId, to: &CommitId) -> Result<Advance> {
+    /// Fast-forwards the branch. With `runs_hooks`, the user's hooks hear of it if the branch is checked out.
+    pub fn advance(self, from: &CommitId, to: &CommitId, runs_hooks: bool) -> Result<Advance> {
         let Target { repo, branch } = self;
         let checkout = repo.refs().checkout_of(branch)?;
         if repo.refs().tip(branch)? != *from {
             return Ok(Advance::BaseMoved);
         }
         let git = match &checkout {
-            Some(path) => Git::with_hooks(repo, path).args(FAST_FORWARD).args([&**to]),
+            Some(path) if runs_hooks => Git::with_hooks(repo, path).args(FAST_FORWARD).args([&**to]),
+            Some(path) => Git::new(repo, path).args(FAST_FORWARD).args([&**to]),
             // Unlike update-ref, fetch refuses a branch that is being rebased or bisected.
             None => repo
                 .git()

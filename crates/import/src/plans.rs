@@ -4,11 +4,11 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use prd_backlog::read_text;
-use prd_model::text::{count, headline, some};
+use prd_model::text::{headline, some};
 use prd_model::{Result, Status, limits};
 use prd_sdd::plan::{self, Plan, Task};
 
-use crate::progress::{is_ticked, remainder};
+use crate::progress::{is_ticked, names, remainder};
 use crate::{Item, Report, Repository, ledgers};
 
 pub struct Plans<'a> {
@@ -63,8 +63,7 @@ impl<'a> Plans<'a> {
             item.status = Status::Done;
             item.plan = Some(text);
         } else if finished.contains(&true) {
-            let number = finished.iter().filter(|is_finished| **is_finished).count();
-            report.remark(format!("not built again: {}: {}", item.place, count(number, "finished task")));
+            report.remark(format!("not built again: {}: {}", item.place, names(&plan, &finished)));
             item.plan = Some(remainder(&plan, &finished, &ledgers::rulings(ledger)));
         } else {
             item.plan = Some(text);

@@ -7,7 +7,6 @@ use std::path::Path;
 
 use prd_backlog::read_text;
 use prd_git::Repo;
-use prd_model::text::count;
 use prd_model::{Line, Record, Spec, Status, limits};
 use prd_sdd::plan;
 
@@ -68,7 +67,7 @@ impl<'a> Intake<'a> {
         let mut note = None;
         if let Some((rest, finished)) = plan.as_ref().and_then(|plan| prd_import::without_finished(&plan.text)) {
             plan = Some(self.plan(rest)?);
-            note = Some(format!("not built again: {} of the plan", count(finished, "finished task")));
+            note = Some(format!("not built again: {finished}"));
         }
         let lines = vec![self.line(spec, plan, ready)?];
         let mut response = client.request(Request::Add { lines, dry_run: false })?;

@@ -47,6 +47,7 @@ impl Pace {
 
 /// Minutes until every card that can land without a person has landed.
 pub fn forecast(scheduler: &Scheduler, standings: &[Standing], jobs: usize) -> f64 {
+    let standings = &without_held_up(scheduler, standings);
     let all_work: f64 = (0..standings.len()).map(|card| scheduler.left(card, standings[card])).sum();
     // A plan's tasks and reviews overlap, so its card takes less time than its agents do.
     let on_the_clock = |card: usize| {
@@ -68,6 +69,18 @@ pub fn forecast(scheduler: &Scheduler, standings: &[Standing], jobs: usize) -> f
         }
     }
     chain.into_iter().fold(all_work / jobs as f64, f64::max)
+}
+
+/// Sets aside the cards that cannot land until a person has dealt with a prerequisite.
+fn without_held_up(scheduler: &Scheduler, standings: &[Standing]) -> Vec<Standing> {
+    let mut standings = standings.to_vec();
+    for &card in scheduler.dependants_first.iter().rev() {
+        let mut prerequisites = scheduler.analysis.prerequisites(card);
+        if prerequisites.any(|(other, _)| matches!(standings[other], Standing::Aside | Standing::NeedsPerson)) {
+            standings[card] = Standing::Aside;
+        }
+    }
+    standings
 }
 
 /// Runs the scheduler to its end and returns the minutes that took. `minutes` gives a card's work.

@@ -2,6 +2,7 @@
 
 use std::fmt::{Display, Write};
 
+use prd_model::config::OnFailure;
 use prd_model::step::{Ask, Planning, Question, Reviewing, Writing};
 use prd_model::{Config, Conflict, Finding, GateName, Role, Unit};
 
@@ -41,7 +42,8 @@ pub fn compose(ask: &Ask, config: &Config, material: &Material, context: Context
     let mut prompt = Prompt { text: String::new(), ask, material, context };
     let test = config.test.as_deref().unwrap_or_default();
     let rules = ask.brief.rules.iter().filter_map(|place| config.rules.get(*place));
-    let checks: Vec<&str> = rules.filter_map(|rule| rule.check.as_deref()).collect();
+    let checks: Vec<&str> =
+        rules.filter(|rule| rule.on_failure == OnFailure::Block).filter_map(|rule| rule.check.as_deref()).collect();
     let may_propose = !matches!(ask.question, Question::Reword { .. });
     prompt.instructions().requirement(config);
     if may_propose {

@@ -115,7 +115,8 @@ pub fn linter(root: &Path) -> Option<String> {
     let has_any = |names: &[&str]| names.iter().any(|name| project.has(name));
     if project.has_script("lint") {
         let mut test_scripts = ["pretest", "test", "posttest"].into_iter().filter_map(|name| project.script(name));
-        let is_tested = test_scripts.any(|script| script.contains("lint"));
+        let is_tested =
+            test_scripts.any(|script| script.split([' ', '&', ';']).any(|word| word == "lint" || word == "eslint"));
         (!is_tested).then(|| format!("{} run lint", project.node_manager()))
     } else if has_any(&["ruff.toml", ".ruff.toml"]) || project.text("pyproject.toml").contains("[tool.ruff") {
         Some(format!("{} ruff check .", project.python_runner()))

@@ -26,8 +26,10 @@ pub(crate) fn furnish(context: StepContext, worktree: &mut Worktree, commit: &Co
     let included = included(site)?;
     let install = site.python.install_command(worktree.path()).filter(|_| !site.config.is_setup_stated);
     let command = [site.config.setup.clone(), install].into_iter().flatten().reduce(|a, b| format!("{a} && {b}"));
+    let versions = version_files(site, commit)?;
     let sources: Vec<_> = included
         .iter()
+        .chain(&versions)
         .map(|path| (path, site.repo.checkout.join(path).symlink_metadata().ok().map(|file| stamp(&file))))
         .collect();
     let key = fingerprint(format!("{command:?} {sources:?} {:?}", site.python.stamp()).as_bytes());
@@ -50,7 +52,7 @@ pub(crate) fn furnish(context: StepContext, worktree: &mut Worktree, commit: &Co
     inventory.clear();
     inventory.store(worktree)?;
     let is_warm = strays.sweep(&inventory)?.has_caches;
-    included.iter().try_for_each(|path| copy_included(site, worktree, path, &included))?;
+    included.iter().chain(&versions).try_for_each(|path| copy_included(site, worktree, path, &included))?;
     site.python.copy_into(worktree.path())?;
     let failure = command
         .as_ref()
@@ -95,9 +97,22 @@ pub fn included(site: &Site) -> Result<Vec<String>> {
     if let Ground::Replica { included } = &site.ground {
         return Ok(included.lock().unwrap_or_else(PoisonError::into_inner).clone());
     }
-    let mut paths = site.repo.included(&site.python.version_files())?;
+    let mut paths = site.repo.included()?;
     paths.retain(|path| !site.python.owns(path));
     Ok(paths)
+}
+
+/// The generated version files that the commit's Python packages lack. Unlike an included file, a card may commit one.
+fn version_files(site: &Site, commit: &CommitId) -> Result<Vec<String>> {
+    let objects = site.repo.objects();
+    let mut lacking = Vec::new();
+    for path in site.repo.ignored_among(&site.python.version_files())? {
+        let package = Path::new(&path).with_file_name("__init__.py").display().to_string();
+        if objects.has_file(commit, &package)? && !objects.has_file(commit, &path)? {
+            lacking.push(path);
+        }
+    }
+    Ok(lacking)
 }
 
 fn set_up(

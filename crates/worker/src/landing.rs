@@ -104,7 +104,7 @@ pub(crate) fn advance(site: &Site, branch: &BranchName, patch: &Patch, cards: &[
     if site.repo.refs().find(branch)?.is_none() {
         return Ok(Advanced::BaseMoved);
     }
-    let said = match target.advance(&patch.from, &patch.to)? {
+    let said = match target.advance(&patch.from, &patch.to, site.runs_checkout_hooks())? {
         Advance::Moved => return Ok(Advanced::Moved),
         Advance::BaseMoved => return Ok(Advanced::BaseMoved),
         Advance::Refused(said) => said,

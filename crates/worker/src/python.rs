@@ -79,7 +79,6 @@ impl Python {
                 found.extend(VERSION_FILES.into_iter().filter(is_file).map(path));
             }
         }
-        found.sort();
         found
     }
 

@@ -78,6 +78,11 @@ impl Site {
         matches!(self.ground, Ground::Replica { .. })
     }
 
+    /// A hook such as `post-merge` often runs the project's scripts, which would take a card's code out of its sandbox.
+    pub(crate) fn runs_checkout_hooks(&self) -> bool {
+        !self.confines_tests
+    }
+
     pub fn merger(&self) -> Merger<'_> {
         Merger { repo: &self.repo, append_only: &self.config.append_only }
     }
@@ -137,6 +142,7 @@ impl Site {
             ports: config.ports.clone(),
             checkout: self.repo.checkout.clone(),
             git_dir: self.repo.common.clone(),
+            is_for_tests: *worktree.owner() == Owner::Tests,
             ..Sandbox::default()
         };
         Place {

@@ -1,7 +1,7 @@
 //! The folders that `prd` keeps for confined code, in the user's cache folder.
 //!
 //! Most package caches hold programs that the user later runs, or files hard-linked into other projects. So confined
-//! code gets caches of its own, one set for each repository.
+//! code gets caches of its own, one set for each repository's agents and one for its tests.
 
 use std::fs::{self, DirBuilder};
 use std::io;
@@ -50,7 +50,8 @@ const ABANDONED: Duration = Duration::from_secs(14 * 24 * 3600);
 /// Makes the repository's caches, points the tools at them, and returns their folder.
 pub(super) fn allow(policy: &mut Policy, place: &Place) -> io::Result<PathBuf> {
     let repository = Uuid::new_v5(&Uuid::NAMESPACE_URL, place.sandbox.git_dir.as_os_str().as_encoded_bytes());
-    let caches = own_folder(place, "packages")?.join(&repository.simple().to_string()[..12]);
+    let ending = if place.sandbox.is_for_tests { "-tests" } else { "" };
+    let caches = own_folder(place, "packages")?.join(format!("{}{ending}", &repository.simple().to_string()[..12]));
     for name in WRITABLE {
         fs::create_dir_all(caches.join(name))?;
         policy.paths.allow_write(&caches.join(name));

@@ -61,6 +61,8 @@ pub struct Sandbox {
     pub checkout: PathBuf,
     /// The common git directory, which is readable and not writable.
     pub git_dir: PathBuf,
+    /// No agent works here. Its package caches are apart from theirs, so that nothing which they install helps a test.
+    pub is_for_tests: bool,
     /// A confined command may also write what a commit in the worktree needs.
     pub commits: bool,
     /// A program whose `main` begins with [`serve_as_helper`]. By default, the running one.
@@ -80,6 +82,7 @@ impl Default for Sandbox {
             command_agent: false,
             checkout: PathBuf::new(),
             git_dir: PathBuf::new(),
+            is_for_tests: false,
             commits: false,
             helper: None,
         }

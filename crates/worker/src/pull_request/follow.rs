@@ -102,6 +102,7 @@ fn catch_up(
     } else if let Tested::Failed(_) = Tester::new(context).test(config.test.as_deref(), &theirs, None)? {
         return Ok(Err(format!(", but {target} at the remote fails its tests; pull it if you want it")));
     }
-    let has_moved = Target { repo, branch: target }.advance(tip, &theirs)? == Advance::Moved;
+    let has_moved =
+        Target { repo, branch: target }.advance(tip, &theirs, context.site.runs_checkout_hooks())? == Advance::Moved;
     Ok(if has_moved { Ok(theirs) } else { to_pull })
 }
