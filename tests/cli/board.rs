@@ -114,7 +114,7 @@ fn real_terminal_takes_ten_held_cards_through_comments_a_second_round_and_their_
     until("the second round", || {
         fx.read("../calls").matches("fix").count() == 10 && fx.statuses() == ["review"; 10].join(" ")
     });
-    has(&fx.prompt(7, "fix", 1), "At card-7-1.txt:1:\n> +card 7\nFirst line\nSecond line");
+    has(&fx.prompt(7, "fix", 1), "At card-7-1.txt:1:\n> +card 7\n\nFirst line\nSecond line");
     terminal.press("Escape", "Needs you (10)");
     terminal.press("g Enter", "since your review");
     for id in 1..=10 {
