@@ -1,7 +1,9 @@
 # The tests' scripted agent. A test's own script, in $ROOT/script, replaces any of these functions.
 ROOT=$1
 echo "$PRD_CARD $PRD_ROLE${PRD_TASK:+ $PRD_TASK}" >>"$ROOT/calls"
-TRY=$(grep -c "^$PRD_CARD $PRD_ROLE" "$ROOT/calls")
+# Tasks that start at the same instant would count each other's lines, so each looks for the place of its own.
+echo "${PRD_TASK:-card}" >>"$ROOT/tries-$PRD_CARD-$PRD_ROLE"
+TRY=$(grep -nx "${PRD_TASK:-card}" "$ROOT/tries-$PRD_CARD-$PRD_ROLE" | sed -n '$s/:.*//p')
 cat >"$ROOT/prompt-$PRD_CARD-$PRD_ROLE-$TRY"
 
 reply() { printf '%s\n' "$1"; exit; }

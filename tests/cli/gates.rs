@@ -13,6 +13,8 @@ fn gate(fx: &Fixture, name: &str) -> String {
 fn blocked(fx: &Fixture, reason: &str) {
     fx.lite("Card");
     fx.lite("Dependant --after 1");
+    // The dependant may be built ahead, and must not be blocked for a review of its own.
+    fx.write("../script", &(fx.read("../script") + "\nif [ $PRD_CARD = 2 ]; then review() { :; }; fi\n"));
     fx.prd("run").exits(3).says(reason);
     assert_eq!((fx.statuses().as_str(), fx.landed().len()), ("blocked waiting", 0));
 }
