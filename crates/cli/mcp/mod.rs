@@ -2,6 +2,7 @@
 
 mod parameters;
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 
 use prd_model::{CardId, Comment, Line, Spec, Status};
@@ -131,9 +132,10 @@ impl Server {
 /// A chat's import may add ideas and finished cards, and rewrite ideas. Anything more could set work going.
 fn check_only_ideas(client: &Client, lines: &[Line]) -> prd_runner::Result<()> {
     let before = client.request(Request::read(Select::All))?.cards;
+    let before: HashMap<CardId, Status> = before.iter().map(|card| (card.id, card.status)).collect();
     let after = client.request(Request::Add { lines: lines.to_vec(), dry_run: true })?.cards;
-    let is_allowed = |card: &&CardView| match before.iter().find(|old| old.id == card.id) {
-        Some(old) => old.status == Status::Idea && card.status == Status::Idea,
+    let is_allowed = |card: &&CardView| match before.get(&card.id) {
+        Some(old) => *old == Status::Idea && card.status == Status::Idea,
         None => matches!(card.status, Status::Idea | Status::Done | Status::Dropped),
     };
     let Some(card) = after.iter().find(|card| !is_allowed(card)) else { return Ok(()) };

@@ -2,7 +2,7 @@
 
 use std::fmt::{Display, Write};
 
-use prd_model::config::OnFailure;
+use prd_model::config::{OnFailure, Rule};
 use prd_model::step::{Ask, Planning, Question, Reviewing, Writing};
 use prd_model::{Config, Conflict, Finding, GateName, Role, Unit};
 
@@ -41,11 +41,14 @@ struct Prompt<'a> {
 pub fn compose(ask: &Ask, config: &Config, material: &Material, context: Context) -> String {
     let mut prompt = Prompt { text: String::new(), ask, material, context };
     let test = config.test.as_deref().unwrap_or_default();
-    let rules = ask.brief.rules.iter().filter_map(|place| config.rules.get(*place));
-    let checks: Vec<&str> =
-        rules.filter(|rule| rule.on_failure == OnFailure::Block).filter_map(|rule| rule.check.as_deref()).collect();
+    let rules: Vec<&Rule> = ask.brief.rules.iter().filter_map(|place| config.rules.get(*place)).collect();
+    let checks: Vec<&str> = rules
+        .iter()
+        .filter(|rule| rule.on_failure == OnFailure::Block)
+        .filter_map(|rule| rule.check.as_deref())
+        .collect();
     let may_propose = !matches!(ask.question, Question::Reword { .. });
-    prompt.instructions().requirement(config);
+    prompt.instructions().requirement(&rules);
     if may_propose {
         prompt.list("other_cards_which_are_not_yours_to_build_or_propose", &ask.brief.other_cards);
     }
@@ -139,7 +142,7 @@ impl Prompt<'_> {
         }
     }
 
-    fn requirement(&mut self, config: &Config) -> &mut Self {
+    fn requirement(&mut self, rules: &[&Rule]) -> &mut Self {
         let brief = &self.ask.brief;
         let findings = match &self.ask.question {
             Question::Write { writing, .. } => &writing.findings[..],
@@ -148,14 +151,13 @@ impl Prompt<'_> {
         };
         // A comment that sent the work back is among the findings.
         let notes = brief.notes.iter().filter(|note| findings.iter().all(|finding| finding.text != **note));
-        let rules = brief.rules.iter().filter_map(|place| config.rules.get(*place));
         if self.context == Context::Resumed && !brief.notes.is_empty() {
             self.say(include_str!("prompts/steered.md"));
         }
         self.add("requirement", &format!("Card {}: {}\n\n{}", brief.card, brief.title, brief.body))
             .list("answers_and_comments_from_the_user", notes)
-            .list("project_rules", rules.clone().filter_map(|rule| rule.guidance.as_ref()))
-            .list("paths_that_must_not_change", rules.flat_map(|rule| &rule.protect).map(|path| path.as_str()))
+            .list("project_rules", rules.iter().filter_map(|rule| rule.guidance.as_ref()))
+            .list("paths_that_must_not_change", rules.iter().flat_map(|rule| &rule.protect).map(|path| path.as_str()))
     }
 
     fn planning(&mut self, planning: &Planning) -> &mut Self {
